@@ -1,0 +1,21 @@
+"""Array types and the few array idioms that every stage shares."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+
+def stretches(mask: Bools) -> tuple[Ints, Ints]:
+    """The starts and exclusive ends of each stretch of True."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return edges[::2], edges[1::2]
+
+
+def indices_within(starts: Ints, ends: Ints) -> Ints:
+    """Every index of the ranges [start, end), one range after another."""
+    lengths = ends - starts
+    indices: Ints = np.arange(lengths.sum()) + np.repeat(ends - np.cumsum(lengths), lengths)
+    return indices

@@ -1,0 +1,1 @@
+"""Representative driving cycles, with grade, from CAN logs and live buses."""

@@ -1,0 +1,1 @@
+"""From microtrips to a cycle."""

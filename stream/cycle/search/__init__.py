@@ -1,0 +1,1 @@
+"""The search behind the `fit` method."""

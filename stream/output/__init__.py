@@ -1,0 +1,1 @@
+"""The files that a cycle is written to."""

@@ -1,0 +1,1 @@
+"""From seconds to microtrips and their features."""
