@@ -1,0 +1,183 @@
+"""Frames in, readings out: the signals are chosen from a bounded prefix, and then followed."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..arrays import Bools
+from ..frames import Frames, Ids
+from ..ledger import Ledger, Reason
+from ..options import SourceOptions
+from ..readings import Readings
+from .addresses import Address, any_match
+from .catalog import Catalog
+from .choice import Choice, Tap
+from .chooser import Chooser, Findings
+from .prefix import Prefix
+
+ENOUGH_MOTION_S = 60
+LEAST_MOTION_S = 30  # settles the choice once the prefix is full
+
+
+class SignalDecoder:
+    """The same frames give the same choice, readings and counts, however they are batched.
+
+    Standing tells no signal from another, so it is passed on under the best guess so far while `choice` stays
+    None. `Readings.source` can therefore change before the first motion, and once more if a slope turns up late.
+    """
+
+    def __init__(
+        self, catalog: Catalog, options: SourceOptions, ledger: Ledger, remembered: Choice | None = None
+    ) -> None:
+        self._catalog = catalog
+        self._ledger = ledger
+        self._chooser = Chooser(catalog, options)
+        self._recalled = self._chooser.recall(remembered) if remembered else None
+        self._tap: Tap | None = None
+        self._guess: Tap | None = None
+        self._has_slope_readings = False
+        self.findings = self._chooser.examine(None, ended=False)  # the latest that showed a candidate
+        if not (catalog.speeds or self._recalled):
+            raise self._chooser.failure(self.findings, 0)
+
+        signals = [candidate.signal for candidate in catalog.speeds + catalog.slopes]
+        if self._recalled:
+            signals += filter(None, [*self._recalled.speeds, self._recalled.slope])
+        self._addresses = _distinct(signal.address for signal in signals)
+        self._slope_addresses = _distinct(candidate.signal.address for candidate in catalog.slopes)
+        self._prefix = Prefix(max(signal.width for signal in signals))
+
+    @property
+    def choice(self) -> Choice | None:
+        return self._tap.choice if self._tap else None
+
+    def wanted(self, ids: Ids) -> Bools:
+        """Which ids are worth parsing. It only ever narrows, and may be called from any thread."""
+        return any_match(self._addresses, ids)
+
+    def can_filters(self) -> list[dict[str, int | bool]]:
+        return [address.to_filter() for address in self._addresses]
+
+    def update(self, frames: Frames) -> Readings | None:
+        """The readings that these frames release; None while they are held back."""
+        if self._tap:
+            return self._follow(self._tap, frames)
+        frames = frames[self.wanted(frames.can_id)]
+        released = []
+        while len(frames) and not self._tap:
+            taken, is_due = self._prefix.fill(frames)
+            if self._recalled and _carries_speed(self._recalled, frames[:taken]):
+                released.append(self._settle(self._recalled))
+            elif is_due:
+                released.append(self._look())
+            frames = frames[taken:]
+        if self._tap:
+            released.append(self._follow(self._tap, frames))
+        return _joined(released)
+
+    def peek(self) -> Readings | None:
+        """What `finish` would give now, or None if it would raise. Nothing changes and nothing is counted."""
+        frames = self._prefix.frames()
+        if frames is None:
+            return None
+        tap = self._last_resort(self._chooser.examine(frames, ended=True))
+        return tap.read(frames, Ledger()) if tap else None
+
+    def finish(self) -> Readings | None:
+        """The input has ended: choose from what there is, or raise an error that says what was seen."""
+        released = None
+        if not self._tap:
+            findings = self._examine(ended=True)
+            if not (tap := self._last_resort(findings)):
+                raise self._chooser.failure(self.findings, self._ledger[Reason.FRAMES_READ])
+            released = self._settle(tap, self.findings.warnings, seek_slope=False)
+        assert self._tap
+        slope = self._tap.slope or next((c.signal for c in self._catalog.slopes if c.asked), None)
+        if slope and not self._has_slope_readings:
+            self._ledger.warn(
+                f"{slope} gave no valid reading, so the grade is unknown; --slope names another signal"
+            )
+        return released
+
+    def _look(self) -> Readings | None:
+        """Settle the choice, pass on what is held under a guess, or wait for more."""
+        findings, is_full = self._examine(ended=False), self._prefix.is_full
+        has_driven = findings.moving_s >= (LEAST_MOTION_S if is_full else ENOUGH_MOTION_S)
+        if findings.speed.rivals and (has_driven or is_full):
+            raise self._chooser.failure(findings, self._ledger[Reason.FRAMES_READ])
+        if findings.speed.chosen and has_driven and (is_full or not findings.could_improve):
+            return self._settle(findings.tap(), findings.warnings, seek_slope=False)
+        if not (findings.is_at_rest or is_full):
+            return None
+
+        frames = self._prefix.frames()
+        self._prefix.clear()
+        if frames and findings.speed.chosen:
+            self._guess = findings.tap()
+            return self._read(self._guess, frames)
+        self._ledger.add(Reason.INVALID_SPEED, max((trace.carried for trace in findings.speeds), default=0))
+        return None
+
+    def _examine(self, *, ended: bool) -> Findings:
+        findings = self._chooser.examine(self._prefix.frames(), ended=ended)
+        if findings.speeds:
+            self.findings = findings
+        return findings
+
+    def _last_resort(self, findings: Findings) -> Tap | None:
+        if findings.speed.chosen:
+            return findings.tap()
+        return None if findings.speed.rivals else self._guess
+
+    def _settle(self, tap: Tap, warnings: Iterable[str] = (), *, seek_slope: bool = True) -> Readings | None:
+        for warning in warnings:
+            self._ledger.warn(warning)
+        frames = self._prefix.frames()
+        self._prefix.clear()
+        self._use(tap)
+        if frames is None:
+            return None
+        return self._follow(tap, frames) if seek_slope else self._read(tap, frames)
+
+    def _use(self, tap: Tap) -> None:
+        self._tap = tap
+        self._addresses = _distinct([*tap.addresses, *(() if tap.slope else self._slope_addresses)])
+
+    def _follow(self, tap: Tap, frames: Frames) -> Readings | None:
+        may_bring_slope = not tap.slope and any_match(self._slope_addresses, frames.can_id).any()
+        if may_bring_slope and (late := self._chooser.with_late_slope(tap, frames)):
+            row, with_slope = late
+            self._use(with_slope)
+            return _joined([self._read(tap, frames[:row]), self._read(with_slope, frames[row:])])
+        return self._read(tap, frames)
+
+    def _read(self, tap: Tap, frames: Frames) -> Readings:
+        readings = tap.read(frames, self._ledger)
+        if tap.slope and not self._has_slope_readings:
+            self._has_slope_readings = not np.isnan(readings.slope).all()
+        return readings
+
+
+def _distinct(addresses: Iterable[Address]) -> tuple[Address, ...]:
+    return tuple(sorted({Address(address.can_id & address.mask, address.mask) for address in addresses}))
+
+
+def _carries_speed(tap: Tap, frames: Frames) -> bool:
+    return not np.isnan(tap.read(frames, Ledger()).speed_kmh).all()
+
+
+def _joined(released: list[Readings | None]) -> Readings | None:
+    """One batch, under the latest source."""
+    parts = [part for part in released if part]
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    source = parts[-1].source
+    slopes = [
+        part.slope if part.source.slope_is_altitude == source.slope_is_altitude else part.slope * np.nan
+        for part in parts
+    ]
+    time_s, speed_kmh = (
+        np.concatenate([p.time_s for p in parts]),
+        np.concatenate([p.speed_kmh for p in parts]),
+    )
+    return Readings(source, time_s, speed_kmh, np.concatenate(slopes))

@@ -1,0 +1,88 @@
+"""Which of the traces is the slope. No slope is a fair answer, and a flat road reads 0 throughout."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..units import ALTITUDE_UNITS
+from .evidence import Trace
+from .speed import no_readings
+
+STEEPEST_ROAD_PCT = 35.0
+STUCK_PCT = 8.0  # a reading this steep that never changes is a sensor's default
+
+
+@dataclass
+class SlopeVerdict:
+    chosen: Trace | None = None
+    faults: dict[Trace, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def refused(self) -> tuple[str, ...]:
+        return tuple(str(trace) for trace in self.faults if len(trace.values))
+
+
+def judge_slopes(traces: Sequence[Trace], speed_channel: str, *, ended: bool) -> SlopeVerdict:
+    """Unless the input has ended, a signal may be chosen while its flag says invalid: an IMU takes minutes to align."""
+    verdict = SlopeVerdict(faults={trace: fault for trace in traces if (fault := _fault(trace))})
+
+    def is_eligible(trace: Trace) -> bool:
+        if not len(trace.values):
+            return bool(trace.candidate.unit and trace.flagged and not ended)
+        return trace not in verdict.faults or bool(trace.candidate.asked and trace.candidate.unit)
+
+    def merit(trace: Trace) -> tuple[bool, bool, bool, bool, bool, float, int]:
+        known = len(trace.values) > 0
+        is_sound = not known or trace not in verdict.faults
+        varies = known and not trace.is_constant
+        nearby = trace.channel == speed_channel
+        return (
+            is_sound,
+            not _is_altitude(trace),
+            known,
+            nearby,
+            varies,
+            trace.candidate.score,
+            len(trace.values),
+        )
+
+    verdict.chosen = max(filter(is_eligible, traces), key=merit, default=None)
+    for trace, fault in verdict.faults.items():
+        if len(trace.values) and verdict.chosen in (None, trace):
+            verdict.warnings.append(
+                f"{trace.candidate} {fault}" + ("" if verdict.chosen else "; it is not used")
+            )
+    return verdict
+
+
+def first_sighting(traces: Sequence[Trace], refused: Sequence[str]) -> tuple[int, Trace] | None:
+    """The first frame with a believable slope, for a signal that turns up after the choice was made."""
+    sightings = []
+    for trace in traces:
+        believable = trace.candidate.asked or _is_altitude(trace) or abs(trace.values) <= STEEPEST_ROAD_PCT
+        rows = trace.rows[np.broadcast_to(believable, trace.rows.shape)]
+        if len(rows) and trace.candidate.unit and (trace.candidate.asked or str(trace) not in refused):
+            sightings.append((int(rows[0]), trace))
+    return min(sightings, key=lambda sighting: sighting[0], default=None)
+
+
+def _is_altitude(trace: Trace) -> bool:
+    return trace.candidate.unit in ALTITUDE_UNITS
+
+
+def _fault(trace: Trace) -> str | None:
+    if not len(trace.values):
+        return no_readings(trace)
+    if not trace.candidate.unit:
+        return f"has no unit to go by (if it is the slope, give --slope {trace.candidate} --slope-unit)"
+    if trace.jump_share(per_s=10, at_once=30 if _is_altitude(trace) else 8) > 0.25:
+        return "jumps about as no road does"
+    if _is_altitude(trace):
+        return None
+    if np.mean(abs(trace.values) > STEEPEST_ROAD_PCT) > 0.5:
+        return f"is steeper than any road if it is in {trace.candidate.unit}"
+    if trace.is_constant and abs(trace.values[0]) > STUCK_PCT and len(trace.seconds[0]) >= 10:
+        return f"stays at {trace.values[0]:.1f}%"
+    return None
