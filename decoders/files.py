@@ -71,6 +71,11 @@ def is_pipe(path: str) -> bool:
     return False
 
 
+def pieces_of(stream: io.BufferedReader) -> Iterator[bytes]:
+    """The rest of a stream, without waiting for more than has arrived."""
+    return iter(lambda: stream.read1(PIECE_BYTES), b"")
+
+
 def joined(pieces: Iterator[bytes]) -> io.BufferedReader:
     """Pieces of bytes as one stream."""
     return io.BufferedReader(_Joined(pieces))
@@ -80,12 +85,19 @@ class _Joined(io.RawIOBase):
     def __init__(self, pieces: Iterator[bytes]) -> None:
         self._pieces = filter(None, pieces)
         self._rest = memoryview(b"")
+        self._cut: CutShort | None = None
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        rest = self._rest or memoryview(next(self._pieces, b""))
+        if self._cut:  # or the next read would look like a proper end
+            raise self._cut
+        try:
+            rest = self._rest or memoryview(next(self._pieces, b""))
+        except CutShort as cut:
+            self._cut = cut
+            raise
         count = min(len(buffer), len(rest))
         buffer[:count], self._rest = rest[:count], rest[count:]
         return count

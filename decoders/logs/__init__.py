@@ -2,20 +2,25 @@
 
 import codecs
 import io
+import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import NamedTuple
 
 from ..errors import CycletapError
-from ..files import PIECE_BYTES, CutShort, is_pipe, joined, open_bytes
+from ..files import CutShort, is_pipe, joined, open_bytes, pieces_of
 from ..frames import Frames, Wanted
 from ..ledger import Ledger
 from ..options import SourceOptions
-from . import candump
+from . import asc, blf, candump, csv, mf4, trc
 from .log import Log
 
 HEAD_BYTES = 1 << 16
+HEAD_LINES = 500
+
+_ENDS_LINES_IN_CR = re.compile(rb"[^\n\r\0]*+\r[^\n\0]++").fullmatch
+_HAS_A_TIMED_LINE = re.compile(rb"^[ \t(-]*+\d.*\n", re.MULTILINE).search
 
 
 class Format(NamedTuple):
@@ -24,6 +29,13 @@ class Format(NamedTuple):
 
 
 FORMATS = {
+    "BLF": Format(blf.recognises, blf.read),
+    "MF4": Format(mf4.recognises, mf4.read),
+    "ASC": Format(asc.recognises, asc.read),
+    "TRC": Format(trc.recognises, trc.read),
+    "GVRET CSV": Format(csv.GVRET.recognises, csv.GVRET.read),
+    "panda CSV": Format(csv.PANDA.recognises, csv.PANDA.read),
+    "python-can CSV": Format(csv.PYTHON_CAN.recognises, csv.PYTHON_CAN.read),
     "candump": Format(candump.is_logged, candump.read),
     "candump screen": Format(candump.is_shown, candump.read),
 }
@@ -77,7 +89,33 @@ def _recognise(first_lines: list[str]) -> str | None:
 
 @contextmanager
 def _open(path: str) -> Iterator[tuple[io.BufferedReader, list[str]]]:
-    """The whole stream, and its first lines."""
+    """The whole stream, with any text as bytes in lines that end in LF, and its first lines."""
     with open_bytes(path) as stream:
-        head = stream.peek()
-        yield stream, head.decode("latin-1").split("\n")
+        start = stream.peek()
+        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell's > writes
+            stream = joined(map(str.encode, codecs.iterdecode(pieces_of(stream), "utf-16", "replace")))
+        elif start.startswith(codecs.BOM_UTF8):
+            stream.read(len(codecs.BOM_UTF8))
+        if _ENDS_LINES_IN_CR(stream.peek()):
+            stream = joined(piece.replace(b"\r", b"\n") for piece in pieces_of(stream))
+        head = _read_head(stream)
+        if stream.seekable():
+            stream.seek(-len(head), io.SEEK_CUR)
+        else:
+            stream = joined(chain([head], pieces_of(stream)))
+        yield stream, _lines(head)
+
+
+def _read_head(stream: io.BufferedReader) -> bytes:
+    """Enough to know the format by, but no more than a slow pipe must give: the header and a frame."""
+    head = b""
+    with suppress(CutShort):  # the reader will meet it again
+        while len(head) < HEAD_BYTES and (piece := stream.read1(HEAD_BYTES - len(head))):
+            head += piece
+            if _HAS_A_TIMED_LINE(head) and _recognise(_lines(head)[:-1]):
+                break
+    return head
+
+
+def _lines(head: bytes) -> list[str]:
+    return head.decode("latin-1").split("\n", HEAD_LINES)[:HEAD_LINES]

@@ -28,10 +28,16 @@ HEX = "[0-9a-f]"
 DECIMAL = r"\d{1,19}(?:[.,]\d{1,20})?"
 _ZERO = ord("0")
 
+Matcher = Callable[[str], re.Match[str] | None]
 
-def pattern(text: str) -> Callable[[str], re.Match[str] | None]:
+
+def pattern(text: str) -> Matcher:
     """A matcher of whole lines, indifferent to letter case and to white space around them."""
     return re.compile(rf"\s*+(?:{text})\s*+", re.ASCII | re.IGNORECASE | re.DOTALL).fullmatch
+
+
+def first_match(matcher: Matcher, lines: list[str]) -> re.Match[str] | None:
+    return next(filter(None, map(matcher, lines)), None)
 
 
 class Cut(NamedTuple):
@@ -53,6 +59,7 @@ class Layout:
     length: int = 0
     extended: bool = False  # an id past 11 bits is extended anyway
     id_base: int = 16
+    max_id: int = MAX_ID
     named_id: int | None = None  # where the log has a message's name in place of its id
     payload: Payload = hex_pairs
     origin_s: float = 0.0
@@ -120,7 +127,7 @@ class Layout:
             return np.full(text.shape[1], self.named_id, np.uint32), np.ones(text.shape[1], bool)
         digits = DIGIT_VALUES.take(text[slice(*self.match.span("id"))])
         number = _number(digits, self.id_base)
-        sound = (digits < self.id_base).all(axis=0) & (number <= MAX_ID)
+        sound = (digits < self.id_base).all(axis=0) & (number <= self.max_id)
         can_id = (number * sound).astype(np.uint32)
         return can_id | (self.extended | (can_id > MAX_STANDARD_ID)) * np.uint32(EXTENDED), sound
 

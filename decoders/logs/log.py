@@ -6,7 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..files import CutShort
 from ..frames import Wanted
@@ -60,3 +63,9 @@ class Log:
                 if len(pending) > threads:
                     yield pending.popleft().result()
             yield from (future.result() for future in pending)
+
+
+def numbered_channels(numbers: NDArray[np.integer[Any]]) -> tuple[NDArray[np.uint16], tuple[str, ...]]:
+    """Frames' channels and their names, from a binary log's 16-bit channel numbers."""
+    is_used = np.bincount(numbers) > 0
+    return (is_used.cumsum() - 1).astype(np.uint16)[numbers], tuple(map(str, np.flatnonzero(is_used)))

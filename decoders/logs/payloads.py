@@ -53,6 +53,7 @@ def numbers(base: int) -> Payload:
     """A number a byte, of any width, between separators."""
 
     def decode(example: str, text: Bytes, length: int) -> tuple[Bytes, Bools]:
+        count = len(re.findall(r"\w+", example))
         digits = DIGIT_VALUES.take(text)
         is_digit = digits < base
         values = np.zeros((len(text) + 1, text.shape[1]), np.int16)
@@ -61,9 +62,9 @@ def numbers(base: int) -> Payload:
         is_last = is_digit.copy()
         is_last[:-1] &= ~is_digit[1:]
         sound = (is_digit | _IS_SEPARATOR.take(text)).all(axis=0)
-        sound &= (is_last.sum(axis=0) == length) & (values < 256).all(axis=0)
-        data = np.zeros((text.shape[1], length), np.uint8)
-        data[sound] = values[1:].T[(is_last & sound).T].reshape(sound.sum(), length)
-        return data.T, sound
+        sound &= (is_last.sum(axis=0) == count) & (values < 256).all(axis=0)
+        data = np.zeros((text.shape[1], count), np.uint8)
+        data[sound] = values[1:].T[(is_last & sound).T].reshape(sound.sum(), count)
+        return data.T[:length], sound
 
     return decode
