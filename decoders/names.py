@@ -19,47 +19,53 @@ def _any_of(patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns.split()))
 
 
-_SPEED = _any_of(
-    "speeds? spd velocity velo? geschw(indigkeit)? vitesse velocidade? velocit[aà] скорость 车速 速度"
-)
+_SPEED = _any_of("""
+    speeds? spd velocity velo? vlcty geschw(indigkeit)? vitesse velocidade? velocit[aà] скорость 车速 速度
+    speedo(meter)?
+""")
 _SPEED_LETTERS = _any_of("v vs vss vx vsp sp vit kph kmh kmph mph mps")
-_VEHICLE = _any_of("vehicle veh vhcl car fahrzeug fzg ego ground gnd longitudinal long lgt ref reference obd")
+_VEHICLE = _any_of("vehicle veh vhcl vehicule car fahrzeug fzg ego obd")
+_ALONG = _any_of("ground gr?nd longitudinal long lgt ref reference")
 _WHEEL = _any_of("wheels? whl ws wss rad roue axle")
-_CORNER = _any_of("(vx?|ws)?(f[lr]|r[lrf]|l[fr]|[vh][lr]) front rear left right frnt fr re le ri l r")
+_CORNER = _any_of("(vx?|ws)?(f[lr]|r[lrf]|l[fr]|[vh][lr]) front rear left right fr?n?t lft rt re le ri l r")
+_DRIVEN = _any_of("driven drvn")  # "average driven" is a mean over wheels, not over time
 _GNSS = _any_of("gps gnss navigation nav satellite sog ins")
-_DISPLAY = _any_of("dis disp display(ed)? dsply clu cluster dash(board)? kombi kbi ui hud meter digital rough "
-                   "speedo(meter)? indicated angez anzeige ic ipc")  # fmt: skip
+_DISPLAY = _any_of("""
+    dis disp display(ed)? dsply clu cluster dash(board)? kombi kbi ui hud meter digital rough speedo(meter)?
+    indicated angez(eigte)? anzeige ic ipc
+""")
 _SLOPE = _any_of("slope .?slp grade gradient grad grd incline inclination incln steigung neigung pente 坡度")
 _PITCH = _any_of("pitch nickwinkel")
 _ALTITUDE = _any_of("altitude alt elevation elev ele höhe hoehe 海拔")
 _ROAD = _any_of("road rd fahrbahn hill angle ang percent pct deg degrees? rad m ft msl sea level above")
-_NEUTRAL = _any_of(
-    r"\d+ [a-df-h] s km hr per pid actual actl act current signal sig val value est estimated? calc calculated "
-    "filtered filt raw based over sensor data info can of in the abs esp esc vsc ebcm brk brake ecm ecu "
-    "pcm tcu tcm vcu tachograph xmission transmission measured forward cyc"
-)
+_NEUTRAL = _any_of(r"""
+    \d+ [a-df-h] s km hr per pid actual actl act current signal sig val value est estimated? calc calculated
+    filtered filt raw based over sensor data info can of in the abs esp esc vsc ebcm brk brake ecm ecu pcm tcu
+    tcm vcu tachograph xmission transmission measured forward cyc
+""")
 # A set point, a limit, a fault code or the quality of a value, rather than the value.
-_NOT_A_MEASUREMENT = _any_of(
-    "set(point|ting)? target tgt trgt? desired des req(uest(ed)?)? rq cmd command(ed)? demand soll wunsch.* "
-    ".*regel ziel.* lim(it(s|er|ed)?)? lmt max(imum)? mx min(imum)? mn thr(eshold)? offs(e?t)? delta diff(erence)? "
-    "err(or)? accuracy sigma std(dev)? dev(iation)? var(iance)? valid(ity)? invalid vld status stat sts "
-    "state qf qbit quality qual fault flag mode units? checksum chk cs crc counter cnt(r)? decimal fraction "
-    "lsb msb warn(ing)? alert frz freeze trip sign dir(ection)? rate lat(eral)? quer.* predicted pred "
-    "obj(ect)? lead track rel(ative)? radar lane curv(e|ature) steer(ing)? sas yaw roll"
-)
-_OTHER_SPEEDS = _any_of(
-    "engine motor mot rpm fan blower pump wiper wind air turbo shaft input output idle compressor pto clutch "
-    "cruise cc acc scc gap vertical vert climb north east down angular rot(ation(al)?)? slip gear shift "
-    "accel(eration)? pulses? ticks? dist(ance)? time y z vy vz"
-)
-_OTHER_SLOPES = _any_of(
-    "torque trq tq moment pressure press druck pedal temp(erature)? throttle fuel oil rpm speed accel(eration)? "
-    "current voltage seat mirror lamp headlamp light camera cam sun solar blade boom gain loss ascent descent"
-)
-_SUMMARY = _any_of("avg average mean")
-_OTHER_MESSAGES = _any_of(
-    "acc scc cruise radar lead obj(ect)? track target frz freeze camera cam steer(ing)? sas"
-)
+_NOT_A_MEASUREMENT = _any_of("""
+    set(point|ting)? target tgt trgt? desired des req(uest(ed)?)? rq cmd command(ed)? demand soll wunsch.*
+    .*regel ziel.* lim(it(s|er|ed)?)? lmtr? max(imum)? mx min(imum)? mn top thr(eshold)? offs(e?t)? factor
+    delta diff(erence)? err(or)? accuracy sigma std(dev)? dev(iation)? var(iance)? valid(ity)? invalid vld
+    status stat sts state qf qbit quality qual fault flag mode units? checksum chk cs crc counter cntr?
+    dec(imal)? fraction lsb msb warn(ing)? alert frz freeze trip sign dir(ection)? rate lat(eral)? quer.*
+    predicted pred obj(ect)? lead track trk rel(ative)? radar lane ln curv(e|ature) steer(ing)? sas yaw roll
+""")
+_OTHER_SPEEDS = _any_of("""
+    engine motor mot rpm fan blower pump wiper wind air turbo shaft input output idle compressor pto clutch
+    cruise crs crz cc acc scc gap vertical vert climb north east down angular rot(ation(al)?)? slip gear shift
+    accel(eration)? pulses? ticks? dist(ance)? time y z vy vz
+""")
+_OTHER_SLOPES = _any_of("""
+    torque trq tq moment pressure press druck (fahr)?pedal temp(erature)? throttle fuel oil rpm speed
+    accel(eration)? voltage seat mirror lamp headlamp light camera cam sun solar blade boom gain loss
+    ascent descent
+""")
+_SUMMARY = _any_of("avg average mean median")
+_OTHER_MESSAGES = _any_of("""
+    acc scc cruise crz radar lead obj(ect)? track target frz freeze camera cam steer(ing)? sas sign curve cmd
+""")
 
 _STEMS = re.compile(
     "(speedometer|speeds?(?!o)|spd|geschwindigkeit|geschw|vehicle|fahrzeug|wheels?|slope|steigung)"
@@ -85,14 +91,16 @@ def speed_meaning(name: str, message: str = "") -> Meaning:
     on_wheel = _has(own + around, _WHEEL) or any(len(word) > 1 and _CORNER.fullmatch(word) for word in own)
     is_wheel = on_wheel and (_has(own, _CORNER) or (_has(own, _WHEEL) and not _has(own, _VEHICLE)))
     is_wheel = is_wheel and "based" not in own
-    if _has(own, _NOT_A_MEASUREMENT, _OTHER_SPEEDS) or (_has(own, _SUMMARY) and not is_wheel):
+    if _has(own, _NOT_A_MEASUREMENT, _OTHER_SPEEDS) or (
+        _has(own, _SUMMARY) and not _has(own, _WHEEL, _DRIVEN)
+    ):
         return Meaning("lookalike")
     if _has(around, _OTHER_MESSAGES) and not _has(own, _VEHICLE):
         return Meaning("lookalike")
     if not (_has(own, _SPEED, _SPEED_LETTERS) or is_wheel):
         return Meaning("other")
 
-    known = _SPEED, _SPEED_LETTERS, _VEHICLE, _WHEEL, _CORNER, _GNSS, _DISPLAY, _SUMMARY
+    known = _SPEED, _SPEED_LETTERS, _VEHICLE, _ALONG, _WHEEL, _CORNER, _DRIVEN, _GNSS, _DISPLAY, _SUMMARY
     clarity = _clarity(own, *known)
     if _has(own + around, _GNSS):
         return Meaning("gnss", 0.55 * clarity)
@@ -100,9 +108,9 @@ def speed_meaning(name: str, message: str = "") -> Meaning:
         return Meaning("display", 0.4 * clarity)
     if is_wheel:
         return Meaning("wheel", 0.62 * clarity)
-    if _has(own, _CORNER) and _has(own, _VEHICLE):
+    if _has(own, _CORNER) or _has(around, _OTHER_MESSAGES):  # one side's speed, or another unit's copy
         clarity *= 0.6
-    return Meaning("speed", clarity * (0.76 + 0.12 * _has(own, _VEHICLE) + 0.12 * _has(own, _SPEED)))
+    return Meaning("speed", clarity * (0.76 + 0.12 * _has(own, _VEHICLE, _ALONG) + 0.12 * _has(own, _SPEED)))
 
 
 def slope_meaning(name: str, message: str = "") -> Meaning:

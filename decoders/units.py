@@ -23,7 +23,7 @@ _SPEED_SPELLINGS: dict[SpeedUnit, str] = {
 }
 _SLOPE_SPELLINGS: dict[SlopeUnit, str] = {
     "%": r"%(grade)?|pct|percent(age)?|prozent",
-    "deg": r"°|deg(rees?)?|degreofarc",
+    "deg": r"â?°|deg(rees?)?|degreofarc|grad",
     "rad": r"rad(ians?)?",
     "fraction": r"fraction|ratio",
     "permille": r"‰|permille?|promille",
@@ -40,7 +40,7 @@ def speed_unit(spelling: str | None) -> SpeedUnit | None:
     ('km/h', 'm/s', None)
     """
     # The slash is all that tells m/s from milliseconds.
-    plain = _plain(spelling)
+    plain = _plain(spelling) if spelling != "kN" else ""  # a force, not knots
     forms = plain, plain.replace("/", "")
     return next((u for u, s in _SPEED_SPELLINGS.items() if any(re.fullmatch(s, f) for f in forms)), None)
 

@@ -1,4 +1,4 @@
-"""Which frames carry a message: one id, a J1939 parameter group from any sender, or any ECU's OBD-II reply."""
+"""Which frames carry a message: one id, a J1939 parameter group from any sender, or any OBD-II reply."""
 
 from collections.abc import Iterable
 from typing import NamedTuple, Self

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..errors import CycletapError
 from ..ledger import Ledger
-from ..names import Kind, slope_meaning, speed_meaning
+from ..names import Kind, slope_meaning, speed_meaning, words
 from ..options import SourceOptions
 from ..units import (
     ALTITUDE_UNITS,
@@ -28,6 +28,7 @@ from .signal import Signal
 BUNDLED = ("reference", "j1939", "obd2")
 FEWEST_BITS = 6
 UNIT_ALONE = 0.2  # the score of a signal with a speed's unit and a name that says nothing
+TRUSTED = 0.45  # the score from which a name vouches for its signal
 MAX_CANDIDATES = 64
 
 # A quick test that spares most signals without a unit the closer look at their names.
@@ -44,6 +45,10 @@ class Candidate:
 
     def __str__(self) -> str:
         return str(self.signal)
+
+    @property
+    def is_trusted(self) -> bool:
+        return self.score >= TRUSTED
 
 
 @dataclass(frozen=True)
@@ -112,6 +117,7 @@ def load_catalog(options: SourceOptions, ledger: Ledger) -> Catalog:
     given_slope = given_slope_unit(options.slope_unit) if options.slope_unit else None
     if options.speed:
         asked = [signal for name in speed_names(options) for signal in catalog.find(name)]
+        asked = [s for s in asked if not (s.pages and is_obd_request(s.address.can_id))] or asked
         witnesses = [candidate for candidate in speeds if candidate.signal not in asked]
         speeds = [
             Candidate(s, "speed", 1.0, given_speed or _speed_unit(s), asked=True) for s in asked
@@ -211,7 +217,11 @@ def _as_slope(signal: Signal) -> Candidate | None:
     kind, score = slope_meaning(signal.name, signal.message)
     unit = _slope_unit(signal)
     never_falls = kind != "altitude" and signal.span[0] >= 0  # a magnitude, with its sign elsewhere
-    if not score or never_falls or not (_suits(kind, unit) if unit else not signal.unit):
+    if (
+        not score
+        or never_falls
+        or not (_suits(kind, unit) if unit else kind != "altitude" and not signal.unit)
+    ):
         return None
     return Candidate(signal, kind, score if unit else score * 0.3, unit)
 
@@ -221,11 +231,11 @@ def _suits(kind: Kind, unit: SlopeUnit) -> bool:
 
 
 def _speed_unit(signal: Signal) -> SpeedUnit | None:
-    return speed_unit(signal.unit or signal.name.rpartition("_")[2])
+    return speed_unit(signal.unit or "".join(words(signal.name)[-1:]))
 
 
 def _slope_unit(signal: Signal) -> SlopeUnit | None:
-    return slope_unit(signal.unit or signal.name.rpartition("_")[2])
+    return slope_unit(signal.unit or "".join(words(signal.name)[-1:]))
 
 
 def _ranked(candidates: list[Candidate | None]) -> list[Candidate]:

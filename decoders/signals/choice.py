@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -71,7 +71,8 @@ def convert(values: Floats, unit: SpeedUnit | SlopeUnit) -> Floats:
     if unit in KMH_PER_UNIT:
         converted, limit = values * KMH_PER_UNIT[unit], FASTEST_KMH
     else:
-        converted, limit = convert_slope(values, unit), HIGHEST_M if unit in ALTITUDE_UNITS else STEEPEST_PCT
+        converted = convert_slope(values, cast(SlopeUnit, unit))
+        limit = HIGHEST_M if unit in ALTITUDE_UNITS else STEEPEST_PCT
     return np.where(abs(converted) <= limit, converted, np.nan)
 
 
@@ -91,17 +92,19 @@ class Tap:
         """The valid readings in these frames. Whatever else had the signals' ids is counted."""
         tally = _Tally(frames)
         speed_kmh, has_speed = tally.read(self.speeds, self.choice.speeds)
-        valid = ~np.isnan(speed_kmh)
-        ledger.add(Reason.READINGS, readings := np.count_nonzero(valid))
-        ledger.add(Reason.INVALID_SPEED, np.count_nonzero(has_speed) - readings)
+        slope, has_slope = np.full(len(frames), np.nan), np.zeros(len(frames), bool)
         if self.slope and self.choice.slope:
             slope, has_slope = tally.read([self.slope], [self.choice.slope])
-            ledger.add(Reason.INVALID_SLOPE, np.count_nonzero(has_slope & (unknown := np.isnan(slope))))
-            valid |= ~unknown
-        else:
-            slope = np.full(len(frames), np.nan)
-        ledger.add(Reason.SHORT_FRAMES, np.count_nonzero(tally.short))
-        ledger.add(Reason.OTHER_SENDER, np.count_nonzero(tally.addressed & ~tally.bound))
+        no_speed, no_slope = np.isnan(speed_kmh), np.isnan(slope)
+        for reason, marks in (
+            (Reason.READINGS, ~no_speed),
+            (Reason.INVALID_SPEED, has_speed & no_speed),
+            (Reason.INVALID_SLOPE, has_slope & no_slope),
+            (Reason.SHORT_FRAMES, tally.short),
+            (Reason.OTHER_SENDER, tally.addressed & ~tally.bound),
+        ):
+            ledger.add(reason, int(np.count_nonzero(marks)))
+        valid = ~(no_speed & no_slope)
         return Readings(self.choice.source, frames.time_s[valid], speed_kmh[valid], slope[valid])
 
 

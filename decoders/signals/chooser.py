@@ -1,21 +1,22 @@
-"""From a stretch of frames to a choice, or to the reason why there is none."""
+"""From a stretch of frames to a choice."""
 
 from dataclasses import dataclass, replace
 
 from ..errors import CycletapError
 from ..frames import Frames
 from ..options import SourceOptions
-from ..units import KMH_PER_UNIT, slope_unit, speed_unit
-from .addresses import id_text
+from ..units import slope_unit, speed_unit
+from .addresses import any_match
 from .catalog import Candidate, Catalog, speed_names
 from .choice import Binding, Choice, Tap
 from .evidence import Trace, survey
+from .faults import SLOW_S
 from .signal import Signal
-from .slope import SlopeVerdict, first_sighting, judge_slopes
-from .speed import SLOW_S, SpeedVerdict, judge_speeds
+from .slope import SlopeVerdict, believable_rows, judge_slopes
+from .speed import SpeedVerdict, judge_speeds
 
 PROOF_S = 10  # of motion, before a choice is worth remembering
-MAX_LISTED = 6
+SLOPE_PATIENCE_S = 600
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,12 @@ class Findings:
     slopes: list[Trace]
     speed: SpeedVerdict
     slope: SlopeVerdict
+    other_channels: list[str]  # where the candidates' ids are, if the options shut them all out
 
     @property
     def moving_s(self) -> float:
         """How long the speed, chosen or disputed, showed the vehicle driving."""
-        live = [trace for trace in self.speed.chosen or self.speed.rivals if not trace.is_constant]
+        live = [trace for trace in self.speed.chosen or self.speed.rivals if not trace.is_held]
         return max((trace.moving_s * round(trace.interval_s or 1) for trace in live), default=0)
 
     @property
@@ -49,15 +51,15 @@ class Findings:
 
     def tap(self) -> Tap:
         speeds, slope = self.speed.chosen, self.slope.chosen
-        bindings = tuple(trace.binding for trace in speeds)
-        unit = bindings[0].unit
-        assert unit in KMH_PER_UNIT
-        step_kmh = speeds[0].candidate.signal.step * KMH_PER_UNIT[unit]
         choice = Choice(
-            bindings, step_kmh, slope and slope.binding, self.moving_s >= PROOF_S, self.slope.refused
+            speeds=tuple(trace.binding for trace in speeds),
+            speed_step_kmh=round(speeds[0].step, 9),
+            slope=slope.binding if slope else None,
+            proven=self.moving_s >= PROOF_S,
+            refused_slopes=self.slope.refused,
         )
         return Tap(
-            choice, tuple(trace.candidate.signal for trace in speeds), slope and slope.candidate.signal
+            choice, tuple(t.candidate.signal for t in speeds), slope.candidate.signal if slope else None
         )
 
 
@@ -68,33 +70,37 @@ class Chooser:
         self._catalog = catalog
         self._options = options
 
-    def examine(self, frames: Frames | None, *, ended: bool) -> Findings:
+    def examine(self, frames: Frames, *, ended: bool) -> Findings:
         speeds = self._survey(frames, self._catalog.speeds)
         slopes = self._survey(frames, self._catalog.slopes)
         speed = judge_speeds(speeds, speed_names(self._options), speed_unit(self._options.speed_unit))
         slope = judge_slopes(slopes, speed.chosen[0].channel if speed.chosen else "", ended=ended)
-        return Findings(speeds, slopes, speed, slope)
+        return Findings(speeds, slopes, speed, slope, self._channels(frames) if frames and not speeds else [])
 
-    def with_late_slope(self, tap: Tap, frames: Frames) -> tuple[int, Tap] | None:
-        """The frame at which a slope first turns up, and the tap that reads it from there on."""
-        # On another bus, the same id is more likely another message than this DBC's.
-        traces = [
-            trace
-            for trace in self._survey(frames, self._catalog.slopes)
-            if trace.channel == tap.choice.speeds[0].channel
-            or trace.candidate.signal.dbc != tap.speeds[0].dbc
-            or trace.candidate.asked
-        ]
-        if not (sighting := first_sighting(traces, tap.choice.refused_slopes)):
+    def with_late_slope(self, tap: Tap, frames: Frames, since_s: float) -> tuple[int, Tap] | None:
+        """The frame at which another slope than the tap's turns up, and the tap that reads it from there on.
+
+        A slope that the tap has waited for since `since_s` is given time to become valid.
+        """
+        patience_s = SLOPE_PATIENCE_S if tap.slope else 0
+        sightings = []
+        for trace in self._survey(frames, self._catalog.slopes):
+            rows = believable_rows(trace, tap.choice.refused_slopes)
+            rows = rows[abs(frames.time_s[rows] - since_s) >= patience_s]
+            # On another bus, the same id is more likely another message than this DBC's.
+            is_foreign = trace.channel != tap.choice.speeds[0].channel and not trace.candidate.asked
+            if len(rows) and not (is_foreign and trace.candidate.signal.dbc == tap.speeds[0].dbc):
+                sightings.append((int(rows[0]), trace))
+        if not sightings:
             return None
-        row, trace = sighting
+        row, trace = min(sightings, key=lambda sighting: sighting[0])
         return row, Tap(replace(tap.choice, slope=trace.binding), tap.speeds, trace.candidate.signal)
 
     def recall(self, choice: Choice) -> Tap | None:
         """An earlier choice, unless it was made at rest or the options or the DBCs now say otherwise."""
         options = self._options
         speeds = [self._signal(binding, self._catalog.speeds) for binding in choice.speeds]
-        slope = choice.slope and self._signal(choice.slope, self._catalog.slopes)
+        slope = self._signal(choice.slope, self._catalog.slopes) if choice.slope else None
         contradictions = (
             None in speeds,
             options.speed and len(speed_names(options)) != len(speeds),
@@ -106,38 +112,11 @@ class Chooser:
             return None
         return Tap(choice, tuple(filter(None, speeds)), slope)
 
-    def failure(self, findings: Findings, frames_read: int) -> CycletapError:
-        """Why there is no speed, from what was seen."""
-        if findings.speed.rivals:
-            lines = [f"  {option_text(t, findings.speeds)}: {range_text(t)}" for t in findings.speed.rivals]
-            heading = "these signals all look like the speed, but they disagree; choose one"
-            return CycletapError("\n".join([f"{heading} (with --speed-unit if its label is wrong):", *lines]))
-        sought = [c for c in self._catalog.speeds if c.asked or not self._options.speed]
-        if faults := [
-            f"  {t} {fault}" for t, fault in findings.speed.faults.items() if t.candidate in sought
-        ]:
-            return CycletapError("\n".join([f"no usable speed by {self._catalog}:", *faults[:MAX_LISTED]]))
-        if not sought:
-            return CycletapError(
-                f"no signal in {self._catalog} looks like the vehicle's speed; name it with --speed"
-            )
+    def _channels(self, frames: Frames) -> list[str]:
+        is_speed = any_match([candidate.signal.address for candidate in self._catalog.speeds], frames.can_id)
+        return [frames.channel_names[number] for number in set(frames.channel[is_speed].tolist())]
 
-        names = ", ".join(_sought_text(c, self._options.channel) for c in sought[:MAX_LISTED])
-        read = (
-            f"none of the {frames_read:,} frames read carries"
-            if frames_read
-            else "no frame was read that carries"
-        )
-        seen = ", ".join(dict.fromkeys(map(str, findings.speed.chosen or findings.speeds)))
-        advice = f"it does have {seen}" if seen else "give the vehicle's own DBC with --dbc"
-        advice = advice if seen or not self._options.dbc else "check the DBC and the channel"
-        more = " or the like" if len(sought) > MAX_LISTED else ""
-        return CycletapError(
-            f"no speed by {self._catalog}: {read} {names}{more}; {advice}. "
-            "`cycletap inspect` lists the ids and channels in a log"
-        )
-
-    def _survey(self, frames: Frames | None, candidates: tuple[Candidate, ...]) -> list[Trace]:
+    def _survey(self, frames: Frames, candidates: tuple[Candidate, ...]) -> list[Trace]:
         return (
             survey(frames, candidates, self._catalog, self._options.channel) if frames and candidates else []
         )
@@ -150,29 +129,3 @@ class Chooser:
         except CycletapError:
             return None
         return next((signal for signal in signals if binding.fits(signal)), None)
-
-
-def option_text(trace: Trace, traces: list[Trace]) -> str:
-    """The options that pick this trace from the others."""
-    twins = [other for other in traces if other.candidate is trace.candidate and other is not trace]
-    channel = f" --channel {trace.channel}" if any(twin.channel != trace.channel for twin in twins) else ""
-    is_shared = any(twin.channel == trace.channel for twin in twins)
-    sender = f"@{id_text(trace.can_id)}" if is_shared else ""
-    return f"--speed {trace.candidate}{sender}{channel}"
-
-
-def range_text(trace: Trace) -> str:
-    unit = (
-        "km/h"
-        if trace.candidate.unit in KMH_PER_UNIT
-        else "m"
-        if trace.candidate.unit in ("m", "ft")
-        else "%"
-    )
-    values = trace.values
-    return f"{values.min():.1f} to {values.max():.1f} {unit if trace.candidate.unit else ''}, mean {values.mean():.1f}"
-
-
-def _sought_text(candidate: Candidate, channel: str | None) -> str:
-    channel = channel or candidate.signal.channel
-    return f"{candidate} ({id_text(candidate.signal.address.can_id)}{f' on {channel}' if channel else ''})"

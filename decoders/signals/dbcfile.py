@@ -23,7 +23,7 @@ MAX_DBC_BYTES = 64 << 20
 MAX_PAYLOAD_BYTES = 64
 MAX_PAGES = 1 << 16
 OTHER_FORMATS = (".arxml", ".kcd", ".sym")
-UNATTACHED_SIGNALS_ID = 0xC0000000  # where CANdb++ keeps signals that belong to no message
+UNATTACHED = "VECTOR__INDEPENDENT_SIG_MSG"  # where CANdb++ keeps signals that belong to no message
 
 _NUMBER = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*"
 _STATEMENT = re.compile(
@@ -67,7 +67,7 @@ class MessageText:
         return [self.long_names.get(signal.name, signal.name) for signal in self.signals]
 
     def for_cantools(self) -> str:
-        """A DBC of this message alone. Its signals are named s0, s1, ..., since real names need not be legal."""
+        """A DBC of this message alone. Its signals are s0, s1, ..., since real names need not be legal."""
         alias = {signal.name: f"s{number}" for number, signal in enumerate(self.signals)}
         lines = [f"BO_ 1 Message: {MAX_PAYLOAD_BYTES} Node"]
         for number, (_, marker, bits, numbers, _) in enumerate(self.signals):
@@ -124,7 +124,7 @@ def _converted(path: Path, text: str) -> str:
         loaded = database.load_string(text, path.suffix.lower()[1:], strict=False)
         assert isinstance(loaded, database.Database)
         return loaded.as_dbc_string(shorten_long_names=False)
-    except database.Error as error:
+    except database.errors.Error as error:
         raise CycletapError(f"{path}: cannot be read: {error}") from None
 
 
@@ -168,7 +168,7 @@ class _Cutter:
         header = _MESSAGE.match(rest)
         can_id = int(header[1], 16 if "x" in header[1].lower() else 10) if header else -1
         if not header or can_id & ~WHOLE_ID:
-            if can_id != UNATTACHED_SIGNALS_ID:
+            if UNATTACHED not in rest:
                 self._note("left out unreadable messages")
             return
         if 0x7FF < can_id < EXTENDED:
@@ -216,7 +216,8 @@ class _Cutter:
             multiplexer, _, pages = " ".join(rest.split()).partition(" ")
             ranges = [(int(low), int(high)) for low, high in re.findall(r"(\d{1,20}) ?- ?(\d{1,20})", pages)]
             if not ranges or sum(abs(high - low) for low, high in ranges) > MAX_PAGES:
-                return self._note("passed over unreadable multiplexer pages")
+                self._note("passed over unreadable multiplexer pages")
+                return
             rest = f"{multiplexer} {', '.join(f'{low}-{high}' for low, high in ranges)}"
         message.statements.append((keyword, name, rest))
 

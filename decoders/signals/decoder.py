@@ -5,14 +5,16 @@ from collections.abc import Iterable
 import numpy as np
 
 from ..arrays import Bools
+from ..errors import CycletapError
 from ..frames import Frames, Ids
 from ..ledger import Ledger, Reason
 from ..options import SourceOptions
 from ..readings import Readings
 from .addresses import Address, any_match
 from .catalog import Catalog
-from .choice import Choice, Tap
+from .choice import Binding, Choice, Tap
 from .chooser import Chooser, Findings
+from .failure import no_speed
 from .prefix import Prefix
 
 ENOUGH_MOTION_S = 60
@@ -22,30 +24,35 @@ LEAST_MOTION_S = 30  # settles the choice once the prefix is full
 class SignalDecoder:
     """The same frames give the same choice, readings and counts, however they are batched.
 
-    Standing tells no signal from another, so it is passed on under the best guess so far while `choice` stays
-    None. `Readings.source` can therefore change before the first motion, and once more if a slope turns up late.
+    Standing tells no signal from another, so it is passed on under the best guess so far, while `choice`
+    stays None. `Readings.source` can therefore change before the first motion, and if a slope turns up late.
     """
 
     def __init__(
         self, catalog: Catalog, options: SourceOptions, ledger: Ledger, remembered: Choice | None = None
     ) -> None:
         self._catalog = catalog
+        self._options = options
         self._ledger = ledger
         self._chooser = Chooser(catalog, options)
         self._recalled = self._chooser.recall(remembered) if remembered else None
         self._tap: Tap | None = None
         self._guess: Tap | None = None
-        self._has_slope_readings = False
-        self.findings = self._chooser.examine(None, ended=False)  # the latest that showed a candidate
-        if not (catalog.speeds or self._recalled):
-            raise self._chooser.failure(self.findings, 0)
+        self._chosen_at_s = 0.0
+        self._working_slope: Binding | None = None  # the one that has given a valid reading
+        self._has_moved = False
 
         signals = [candidate.signal for candidate in catalog.speeds + catalog.slopes]
         if self._recalled:
             signals += filter(None, [*self._recalled.speeds, self._recalled.slope])
         self._addresses = _distinct(signal.address for signal in signals)
         self._slope_addresses = _distinct(candidate.signal.address for candidate in catalog.slopes)
-        self._prefix = Prefix(max(signal.width for signal in signals))
+        self._prefix = Prefix(width=max([8, *(signal.width for signal in signals)]))
+        self.findings = self._chooser.examine(
+            self._prefix.frames(), ended=False
+        )  # the latest to show a speed
+        if not (catalog.speeds or self._recalled):
+            raise self._failure()
 
     @property
     def choice(self) -> Choice | None:
@@ -67,7 +74,7 @@ class SignalDecoder:
         while len(frames) and not self._tap:
             taken, is_due = self._prefix.fill(frames)
             if self._recalled and _carries_speed(self._recalled, frames[:taken]):
-                released.append(self._settle(self._recalled))
+                released.append(self._follow(self._recalled, self._settle(self._recalled)))
             elif is_due:
                 released.append(self._look())
             frames = frames[taken:]
@@ -77,26 +84,24 @@ class SignalDecoder:
 
     def peek(self) -> Readings | None:
         """What `finish` would give now, or None if it would raise. Nothing changes and nothing is counted."""
-        frames = self._prefix.frames()
-        if frames is None:
+        if not (frames := self._prefix.frames()):
             return None
         tap = self._last_resort(self._chooser.examine(frames, ended=True))
         return tap.read(frames, Ledger()) if tap else None
 
     def finish(self) -> Readings | None:
         """The input has ended: choose from what there is, or raise an error that says what was seen."""
-        released = None
-        if not self._tap:
-            findings = self._examine(ended=True)
-            if not (tap := self._last_resort(findings)):
-                raise self._chooser.failure(self.findings, self._ledger[Reason.FRAMES_READ])
-            released = self._settle(tap, self.findings.warnings, seek_slope=False)
-        assert self._tap
-        slope = self._tap.slope or next((c.signal for c in self._catalog.slopes if c.asked), None)
-        if slope and not self._has_slope_readings:
-            self._ledger.warn(
-                f"{slope} gave no valid reading, so the grade is unknown; --slope names another signal"
-            )
+        released, tap = None, self._tap
+        if not tap:
+            if not (tap := self._last_resort(self._examine(ended=True))):
+                raise self._failure()
+            frames = self._settle(tap, self.findings.warnings)
+            released = self._read(tap, frames) if frames else None
+        if not (tap.choice.proven or self._has_moved):
+            self._ledger.warn(f"{tap.choice.source.speed} never left 0: the vehicle stood, or it is dead")
+        slope = tap.slope or next((c.signal for c in self._catalog.slopes if c.asked), None)
+        if slope and self._awaits_slope(tap):
+            self._ledger.warn(f"{slope} gave no valid reading, so the grade is unknown")
         return released
 
     def _look(self) -> Readings | None:
@@ -104,15 +109,15 @@ class SignalDecoder:
         findings, is_full = self._examine(ended=False), self._prefix.is_full
         has_driven = findings.moving_s >= (LEAST_MOTION_S if is_full else ENOUGH_MOTION_S)
         if findings.speed.rivals and (has_driven or is_full):
-            raise self._chooser.failure(findings, self._ledger[Reason.FRAMES_READ])
+            raise self._failure()
         if findings.speed.chosen and has_driven and (is_full or not findings.could_improve):
-            return self._settle(findings.tap(), findings.warnings, seek_slope=False)
+            tap = findings.tap()
+            return self._follow(tap, self._settle(tap, findings.warnings))
         if not (findings.is_at_rest or is_full):
             return None
 
-        frames = self._prefix.frames()
-        self._prefix.clear()
-        if frames and findings.speed.chosen:
+        frames = self._prefix.take()
+        if findings.speed.chosen:
             self._guess = findings.tap()
             return self._read(self._guess, frames)
         self._ledger.add(Reason.INVALID_SPEED, max((trace.carried for trace in findings.speeds), default=0))
@@ -120,7 +125,7 @@ class SignalDecoder:
 
     def _examine(self, *, ended: bool) -> Findings:
         findings = self._chooser.examine(self._prefix.frames(), ended=ended)
-        if findings.speeds:
+        if findings.speeds or not self.findings.speeds:
             self.findings = findings
         return findings
 
@@ -129,32 +134,43 @@ class SignalDecoder:
             return findings.tap()
         return None if findings.speed.rivals else self._guess
 
-    def _settle(self, tap: Tap, warnings: Iterable[str] = (), *, seek_slope: bool = True) -> Readings | None:
+    def _failure(self) -> CycletapError:
+        return no_speed(self.findings, self._catalog, self._options, self._ledger[Reason.FRAMES_READ])
+
+    def _settle(self, tap: Tap, warnings: Iterable[str] = ()) -> Frames:
+        """Make the choice, and give back the frames that were held for it."""
         for warning in warnings:
             self._ledger.warn(warning)
-        frames = self._prefix.frames()
-        self._prefix.clear()
+        frames = self._prefix.take()
+        self._chosen_at_s = float(frames.time_s[0]) if frames else 0.0
         self._use(tap)
-        if frames is None:
-            return None
-        return self._follow(tap, frames) if seek_slope else self._read(tap, frames)
+        return frames
 
     def _use(self, tap: Tap) -> None:
         self._tap = tap
-        self._addresses = _distinct([*tap.addresses, *(() if tap.slope else self._slope_addresses)])
+        awaited = self._slope_addresses if self._awaits_slope(tap) else ()
+        self._addresses = _distinct([*tap.addresses, *awaited])
+
+    def _awaits_slope(self, tap: Tap) -> bool:
+        return tap.slope is None or tap.choice.slope != self._working_slope
 
     def _follow(self, tap: Tap, frames: Frames) -> Readings | None:
-        may_bring_slope = not tap.slope and any_match(self._slope_addresses, frames.can_id).any()
-        if may_bring_slope and (late := self._chooser.with_late_slope(tap, frames)):
-            row, with_slope = late
-            self._use(with_slope)
-            return _joined([self._read(tap, frames[:row]), self._read(with_slope, frames[row:])])
-        return self._read(tap, frames)
+        may_bring_slope = self._awaits_slope(tap) and any_match(self._slope_addresses, frames.can_id).any()
+        if not may_bring_slope or not (late := self._chooser.with_late_slope(tap, frames, self._chosen_at_s)):
+            return self._read(tap, frames)
+        row, with_slope = late
+        before = self._read(tap, frames[:row])
+        if self._awaits_slope(tap):
+            self._use(tap := with_slope)
+        return _joined([before, self._read(tap, frames[row:])])
 
     def _read(self, tap: Tap, frames: Frames) -> Readings:
         readings = tap.read(frames, self._ledger)
-        if tap.slope and not self._has_slope_readings:
-            self._has_slope_readings = not np.isnan(readings.slope).all()
+        self._has_moved = self._has_moved or bool((abs(readings.speed_kmh) > 0).any())
+        if tap.slope and self._awaits_slope(tap) and not np.isnan(readings.slope).all():
+            self._working_slope = tap.choice.slope
+            if tap is self._tap:
+                self._use(tap)
         return readings
 
 
@@ -176,8 +192,6 @@ def _joined(released: list[Readings | None]) -> Readings | None:
         part.slope if part.source.slope_is_altitude == source.slope_is_altitude else part.slope * np.nan
         for part in parts
     ]
-    time_s, speed_kmh = (
-        np.concatenate([p.time_s for p in parts]),
-        np.concatenate([p.speed_kmh for p in parts]),
-    )
+    time_s = np.concatenate([part.time_s for part in parts])
+    speed_kmh = np.concatenate([part.speed_kmh for part in parts])
     return Readings(source, time_s, speed_kmh, np.concatenate(slopes))

@@ -8,19 +8,21 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..frames import Frames
-from ..units import KMH_PER_UNIT
+from ..units import ALTITUDE_UNITS, KMH_PER_UNIT
 from .addresses import id_text
 from .catalog import Candidate, Catalog
 from .choice import Binding, convert
 
 MOVING_KMH = 3.0
+DRIVING_KMH = 8.0  # more than a satellite fix usually wanders at rest
 AGREEMENT = 0.12  # speedometers may read a tenth high
 AGREEMENT_KMH = 0.75
+LAG_KMH = 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """A candidate's valid readings from one sender on one channel: in km/h without sign, percent or metres."""
+    """A candidate's valid readings from one sender on one channel, in km/h (unsigned), percent or metres."""
 
     candidate: Candidate
     channel: str
@@ -60,7 +62,8 @@ class Trace:
 
     @cached_property
     def moving_s(self) -> int:
-        return int(np.count_nonzero(self.seconds[1] > MOVING_KMH))
+        least_kmh = DRIVING_KMH if self.candidate.kind == "gnss" else MOVING_KMH
+        return int(np.count_nonzero(self.seconds[1] > least_kmh))
 
     @cached_property
     def interval_s(self) -> float:
@@ -72,11 +75,35 @@ class Trace:
     def is_constant(self) -> bool:
         return bool((self.values == self.values[0]).all())
 
+    @cached_property
+    def is_held(self) -> bool:
+        """Whether it is constant, or changes only in rare, large steps as a speed limit does."""
+        if self.is_constant:
+            return True
+        changes = abs(np.diff(self.values))
+        changes = changes[changes > 0]
+        return len(changes) <= self.moving_s / 10 and bool(changes.min() >= max(4.9, 2 * self.step))
+
+    @cached_property
+    def is_driving(self) -> bool:
+        return self.moving_s >= 2 and bool(self.values.max() >= DRIVING_KMH) and not self.is_held
+
+    @cached_property
+    def step(self) -> float:
+        """The resolution of the values."""
+        unit = self.candidate.unit
+        return self.candidate.signal.step * float(convert(np.array([0.01]), unit)[0] / 0.01 if unit else 1)
+
+    def range_text(self) -> str:
+        unit = self.candidate.unit
+        shown = (
+            "" if not unit else " km/h" if unit in KMH_PER_UNIT else " m" if unit in ALTITUDE_UNITS else "%"
+        )
+        return f"{self.values.min():.1f} to {self.values.max():.1f}{shown}, mean {self.values.mean():.1f}"
+
     def jump_share(self, per_s: float, at_once: float) -> float:
         """The share of readings further from the last than a road vehicle can get in the time."""
-        signal, unit = self.candidate.signal, self.candidate.unit
-        step = signal.step * (KMH_PER_UNIT[unit] if unit in KMH_PER_UNIT else 2)
-        jumps = abs(np.diff(self.values)) > per_s * abs(np.diff(self.time_s)) + at_once + 2 * step
+        jumps = abs(np.diff(self.values)) > per_s * abs(np.diff(self.time_s)) + at_once + 2 * self.step
         return int(np.count_nonzero(jumps)) / max(len(jumps), 10)
 
     def beside(self, other: "Trace") -> tuple[Floats, Floats]:
@@ -99,10 +126,8 @@ class Trace:
         differences = own * factor - others
         allowed = AGREEMENT * max(own.mean() * factor, others.mean()) + AGREEMENT_KMH
         # The bias is what matters. Single seconds may differ more, since one signal can lag the other.
-        return bool(
-            abs(differences.mean()) <= allowed
-            and 2 * np.count_nonzero(abs(differences) > allowed + 3) <= len(own)
-        )
+        far_apart = np.count_nonzero(abs(differences) > allowed + LAG_KMH)
+        return bool(abs(differences.mean()) <= allowed and far_apart <= len(own) / 2)
 
 
 def survey(

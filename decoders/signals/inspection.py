@@ -16,7 +16,7 @@ from ..ledger import Ledger
 from ..options import SourceOptions
 from .addresses import Address, id_text
 from .catalog import Candidate, Catalog
-from .chooser import Findings, range_text
+from .chooser import Findings
 from .decoder import SignalDecoder
 from .evidence import Trace
 from .speed import wheel_set
@@ -202,7 +202,7 @@ def _row(candidate: Candidate, chosen: bool, finding: str = "") -> Row:
 
 def _seen_row(trace: Trace, chosen: bool, fault: str | None) -> Row:
     candidate = trace.candidate
-    finding = fault or f"{range_text(trace)}, {len(trace.values):,} readings"
+    finding = fault or f"{trace.range_text()}, {len(trace.values):,} readings"
     place = id_text(trace.can_id), trace.channel
     return Row(str(candidate), *place, candidate.unit, round(candidate.score, 2), chosen, True, finding)
 
@@ -210,9 +210,8 @@ def _seen_row(trace: Trace, chosen: bool, fault: str | None) -> Row:
 def _log_lines(log: dict[str, Any]) -> list[str]:
     if not log["frames"]:
         return ["Log: no data frames"]
-    lines = [
-        f"Log: {log['frames']:,} frames over {log['last_s'] - log['first_s']:,.0f} s, from {clock_text(log['first_s'])}"
-    ]
+    span = f"{log['last_s'] - log['first_s']:,.0f} s from {clock_text(log['first_s'])}"
+    lines = [f"Log: {log['frames']:,} frames over {span}; signals are judged on its first driving"]
     for channel in log["channels"]:
         ids = channel["ids"]
         known = sum(entry["message"] is not None for entry in ids)

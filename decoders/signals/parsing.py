@@ -43,7 +43,7 @@ def parse_message(message: MessageText) -> tuple[list[Signal], dict[str, str]]:
 
     try:
         loaded = database.load_string(message.for_cantools(), "dbc", strict=False, sort_signals=None)
-    except (database.Error, ValueError, RecursionError) as error:
+    except (database.errors.Error, ValueError, RecursionError) as error:
         return [], dict.fromkeys(message.signal_names(), f"its message cannot be parsed: {error}")
     assert isinstance(loaded, database.Database)
     parsed = dict(zip(message.signal_names(), loaded.messages[0].signals, strict=True))
@@ -69,6 +69,10 @@ def _bits(parsed: "Parsed") -> Bits:
     return Bits(parsed.start, parsed.length, parsed.byte_order == "big_endian", parsed.is_signed, is_float)
 
 
+def _labels(parsed: "Parsed") -> dict[int, str]:
+    return {code: str(label) for code, label in parsed.choices.items()} if parsed.choices else {}
+
+
 def _pages(
     own: "Parsed", marker: str, siblings: list["Parsed"], message: MessageText
 ) -> tuple[Condition, ...]:
@@ -89,8 +93,8 @@ def _pages(
 def _with_validity(signal: Signal, parsed: Mapping[str, "Parsed"]) -> Signal:
     own = parsed[signal.name]
     lowest, highest = _limits(signal, own.minimum or 0, own.maximum or 0)
-    labels = own.choices or {}
-    codes = [code for code, label in labels.items() if _is_code(str(label), code * own.scale + own.offset)]
+    labels = _labels(own)
+    codes = [code for code, label in labels.items() if _is_code(label, code * own.scale + own.offset)]
     unit = speed_unit(signal.unit)
     is_unsigned = not (signal.bits.signed or signal.bits.is_float)
     if unit and is_unsigned and signal.span[1] * KMH_PER_UNIT[unit] >= LOWEST_CODE_KMH:
@@ -121,7 +125,7 @@ def _is_code(label: str, value: float) -> bool:
 
 def _flag(name: str, flag: "Parsed", signal: Signal, parsed: Mapping[str, "Parsed"]) -> Condition | None:
     """The values of a small neighbouring signal that make this one invalid, if it is this one's flag."""
-    flag_words = set(words(name))
+    flag_words = set(words(name.replace("QBit", "Qbit")))
     subject = flag_words - _SET_WHEN_GOOD - _SET_WHEN_BAD - _TOLD_BY_LABELS
     if subject == flag_words or flag.multiplexer_ids not in (None, parsed[signal.name].multiplexer_ids):
         return None
@@ -133,7 +137,7 @@ def _flag(name: str, flag: "Parsed", signal: Signal, parsed: Mapping[str, "Parse
     if not (names_signal or names_message):
         return None
 
-    bad = tuple(code for code, label in (flag.choices or {}).items() if _BAD_LABEL.search(str(label)))
+    bad = tuple(code for code, label in _labels(flag).items() if _BAD_LABEL.search(label))
     if not bad and flag.length == 1:
         bad = (1,) if flag_words & _SET_WHEN_BAD else (0,) if flag_words & _SET_WHEN_GOOD else ()
     return Condition(name, _bits(flag), bad) if bad else None

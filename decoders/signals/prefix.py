@@ -10,14 +10,14 @@ MAX_LOOKS = 20
 
 
 class Prefix:
-    """A bounded buffer that says when to look at it: at frames fixed by the data, however they were batched."""
+    """A bounded buffer that says when to look at it: at frames fixed by the data, whatever the batches."""
 
     def __init__(self, width: int) -> None:
-        self._width = max(width, 8)
+        self._width = width
         self._channels: dict[str, int] = {}
-        self._batches: list[Frames] = []
+        self._batches = [self._nothing()]
         self._looks = 0
-        self._last_look_s: float | None = None
+        self._last_look_s = 0.0
         self._frames_since_look = 0
 
     @property
@@ -26,40 +26,38 @@ class Prefix:
 
     def fill(self, frames: Frames) -> tuple[int, bool]:
         """Hold frames up to the next look. Returns how many were taken, and whether the look is due."""
-        if self._last_look_s is None:
+        if not self._frames_since_look:
             self._last_look_s = float(frames.time_s[0])
         room = LOOK_EVERY_FRAMES - self._frames_since_look
         late = np.flatnonzero(abs(frames.time_s[:room] - self._last_look_s) >= LOOK_EVERY_S)
-        taken = int(late[0]) + 1 if len(late) else min(room, len(frames))
-        self.hold(frames[:taken])
-        self._frames_since_look += taken
+        taken = int(late[0]) if len(late) else min(room, len(frames))
+        self._hold(frames[:taken])
         is_due = len(late) > 0 or taken == room
-        if is_due:
-            self._looks += 1
-            self._last_look_s, self._frames_since_look = float(frames.time_s[taken - 1]), 0
+        self._looks += is_due
+        self._frames_since_look = 0 if is_due else self._frames_since_look + taken
         return taken, is_due
 
-    def hold(self, frames: Frames) -> None:
+    def frames(self) -> Frames:
+        columns = [(f.time_s, f.can_id, f.channel, f.length, f.data) for f in self._batches]
+        time_s, can_id, channel, length, data = map(np.concatenate, zip(*columns, strict=True))
+        self._batches = [Frames(time_s, can_id, channel, length, data, ())]
+        names = tuple(sorted(self._channels))  # so that ties between channels fall alike for any batching
+        renumbered = np.array([names.index(name) for name in self._channels], np.uint16)[channel]
+        return Frames(time_s, can_id, renumbered, length, data, names)
+
+    def take(self) -> Frames:
+        frames = self.frames()
+        self._batches, self._looks = [self._nothing()], 0
+        return frames
+
+    def _hold(self, frames: Frames) -> None:
         # Batches number their channels as they like, and differ in width.
         numbers = [self._channels.setdefault(name, len(self._channels)) for name in frames.channel_names]
         channel = np.array(numbers, np.uint16)[frames.channel]
         data = np.zeros((len(frames), self._width), np.uint8)
         data[:, : frames.data.shape[1]] = frames.data[:, : self._width]
-        self._batches.append(
-            Frames(frames.time_s.copy(), frames.can_id.copy(), channel, frames.length.copy(), data, ())
-        )
+        self._batches.append(Frames(frames.time_s, frames.can_id, channel, frames.length, data, ()))
 
-    def frames(self) -> Frames | None:
-        if not self._batches:
-            return None
-        names = tuple(sorted(self._channels))  # so that ties between channels fall alike for any batching
-        columns = zip(
-            *((f.time_s, f.can_id, f.channel, f.length, f.data) for f in self._batches), strict=True
-        )
-        time_s, can_id, channel, length, data = map(np.concatenate, columns)
-        self._batches = [Frames(time_s, can_id, channel, length, data, ())]
-        renumbered = np.array([names.index(name) for name in self._channels], np.uint16)[channel]
-        return Frames(time_s, can_id, renumbered, length, data, names)
-
-    def clear(self) -> None:
-        self._batches, self._looks = [], 0
+    def _nothing(self) -> Frames:
+        data = np.empty((0, self._width), np.uint8)
+        return Frames(np.empty(0), np.empty(0, np.uint32), np.empty(0, np.uint16), data[:, 0], data, ())

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..arrays import Ints
 from ..units import ALTITUDE_UNITS
 from .evidence import Trace
-from .speed import no_readings
+from .faults import no_readings
 
 STEEPEST_ROAD_PCT = 35.0
 STUCK_PCT = 8.0  # a reading this steep that never changes is a sensor's default
@@ -25,7 +26,7 @@ class SlopeVerdict:
 
 
 def judge_slopes(traces: Sequence[Trace], speed_channel: str, *, ended: bool) -> SlopeVerdict:
-    """Unless the input has ended, a signal may be chosen while its flag says invalid: an IMU takes minutes to align."""
+    """Until the input ends, a signal whose flag says invalid may be chosen: an IMU takes minutes to align."""
     verdict = SlopeVerdict(faults={trace: fault for trace in traces if (fault := _fault(trace))})
 
     def is_eligible(trace: Trace) -> bool:
@@ -57,15 +58,13 @@ def judge_slopes(traces: Sequence[Trace], speed_channel: str, *, ended: bool) ->
     return verdict
 
 
-def first_sighting(traces: Sequence[Trace], refused: Sequence[str]) -> tuple[int, Trace] | None:
-    """The first frame with a believable slope, for a signal that turns up after the choice was made."""
-    sightings = []
-    for trace in traces:
-        believable = trace.candidate.asked or _is_altitude(trace) or abs(trace.values) <= STEEPEST_ROAD_PCT
-        rows = trace.rows[np.broadcast_to(believable, trace.rows.shape)]
-        if len(rows) and trace.candidate.unit and (trace.candidate.asked or str(trace) not in refused):
-            sightings.append((int(rows[0]), trace))
-    return min(sightings, key=lambda sighting: sighting[0], default=None)
+def believable_rows(trace: Trace, refused: Sequence[str]) -> Ints:
+    """The frames in which a signal that turns up after the choice could be taken for the slope."""
+    if trace.candidate.asked:
+        return trace.rows
+    if not trace.candidate.unit or str(trace) in refused:
+        return trace.rows[:0]
+    return trace.rows if _is_altitude(trace) else trace.rows[abs(trace.values) <= STEEPEST_ROAD_PCT]
 
 
 def _is_altitude(trace: Trace) -> bool:
