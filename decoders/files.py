@@ -23,6 +23,8 @@ PIECE_BYTES = 1 << 18
 PIPE_BYTES = 1 << 20
 MAX_WINDOW_BYTES = 1 << 27  # zstd's own limit, and twice what `xz -9` needs
 
+InflateError = cast(type[Exception], igzip_lib.IsalError)  # its stub calls it an instance
+
 
 class CutShort(CycletapError):
     """A file ends early or turns unreadable. What was read before that is good."""
@@ -131,7 +133,7 @@ def _decompress(stream: io.BufferedReader, new: Callable[[], _Decompressor], pat
         while not member.eof:
             try:
                 piece = member.decompress(packed, PIECE_BYTES)
-            except (OSError, igzip_lib.IsalError, lzma.LZMAError, zstd.ZstdError) as error:
+            except (OSError, InflateError, lzma.LZMAError, zstd.ZstdError) as error:
                 raise CutShort(f"{path}: the compressed data is damaged ({error})") from None
             yield piece
             starved = member.needs_input and not member.eof

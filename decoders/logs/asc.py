@@ -11,7 +11,7 @@ from ..ledger import Reason
 from .layout import DATA_FRAME, DECIMAL, HEX, Layout, Matcher, first_match, pattern
 from .log import DLC_BYTES, MAX_ID, MAX_PAYLOAD_BYTES, MAX_STANDARD_ID, Log
 from .payloads import hex_pairs, numbers
-from .text import read_text
+from .text import OPENING_LINES, read_text
 
 UNKNOWN_ID = 0x7FFF_FFFF  # of a message that is logged by a name that no DBC has
 FD_REMOTE_FLAG = 0x10
@@ -64,6 +64,8 @@ class _Grammar:
     def __init__(self, log: Log, base: int) -> None:
         self._log = log
         self._base = base
+        payloads = [match["data"] or "" for match in map(_CLASSIC, log.first_lines[:OPENING_LINES]) if match]
+        self._has_pairs = base == 16 and not any(re.search(r"\s\w\s", payload) for payload in payloads)
         self._named_ids = {name.lower(): can_id for name, can_id in log.message_ids.items()}
 
     def __call__(self, line: str) -> Layout | None:
@@ -91,10 +93,11 @@ class _Grammar:
             return Layout(match, Reason.REMOTE_FRAMES)
         return self._data_frame(match, length)
 
-    def _data_frame(self, match: re.Match[str], length: int) -> Layout:
+    def _data_frame(self, match: re.Match[str], length: int) -> Layout | None:
+        if self._has_pairs and any(len(byte) != 2 for byte in match["data"].split()):
+            return None
         is_short = match["id"] and len(match["id"]) <= 3 and not match["extended"]
         max_id = MAX_STANDARD_ID if is_short else MAX_ID  # so that a message named ACC is not taken for an id
-        is_paired = self._base == 16 and all(len(byte) == 2 for byte in match["data"].split())
         return Layout(
             match,
             DATA_FRAME,
@@ -104,7 +107,7 @@ class _Grammar:
             id_base=self._base,
             max_id=max_id,
             named_id=self._named_id(match, max_id),
-            payload=hex_pairs if is_paired else numbers(self._base),
+            payload=hex_pairs if self._has_pairs else numbers(self._base),
         )
 
     def _named_id(self, match: re.Match[str], max_id: int) -> int | None:

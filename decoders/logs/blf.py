@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from isal import isal_zlib
@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from ..arrays import Ints
 from ..errors import CycletapError
-from ..files import CutShort
+from ..files import CutShort, InflateError
 from ..frames import EXTENDED, Frames
 from ..ledger import Reason
-from .lines import Bytes, at_every_byte
+from .lines import Bytes, rows_at
 from .log import MAX_ID, MAX_PAYLOAD_BYTES, Log, numbered_channels
 
 MAX_BLOCK_BYTES = 1 << 24  # of a container, packed or not; Vector's have 128 KiB
@@ -36,6 +36,7 @@ FRAME_TYPES = {
 }
 _PLACES = np.rec.fromrecords(
     [FRAME_TYPES.get(object_type, (0,) * 6) for object_type in range(256)],
+    formats=["i8"] * 6,
     names="channel_mask,flags_at,remote_flag,length_at,data_at,max_length",
 )
 
@@ -133,7 +134,7 @@ def _unpack(batch: list[_Container]) -> list[list[bytes]]:
             runs.append([])
         try:
             unpacked = isal_zlib.decompressobj().decompress(content, size + 1) if is_packed else content
-        except isal_zlib.error:
+        except InflateError:
             runs.append([])
             continue
         if is_packed and len(unpacked) > size:
@@ -148,12 +149,8 @@ def _chain(data: Bytes, log: Log) -> tuple[Ints, int]:
 
     Every signature is found at once. Only where one does not lead to the next is the chain followed by hand.
     """
-    filled, words = len(data) - len(_SLACK), at_every_byte(data, "<u4")
-    starts = np.flatnonzero((data[:-1] == SIGNATURE[0]) & (data[1:] == SIGNATURE[1]))
-    starts = starts[
-        (words[starts] == int.from_bytes(SIGNATURE, "little")) & (starts <= filled - _OBJECT.size)
-    ]
-    sizes = words[starts + 8]
+    filled = len(data) - len(_SLACK)
+    starts, sizes = _signatures(data[:filled])
     ends = starts + sizes
     gaps = starts[1:] - ends[:-1]
     breaks = np.flatnonzero(np.append((gaps < 0) | (gaps > MAX_PADDING_BYTES), len(starts)))
@@ -178,13 +175,30 @@ def _chain(data: Bytes, log: Log) -> tuple[Ints, int]:
     return starts[is_object], max(0, filled - MAX_PADDING_BYTES - _OBJECT.size)
 
 
+def _signatures(data: Bytes) -> tuple[Ints, Ints]:
+    """Where the signature occurs with a whole object header, and the size stated there."""
+    signature, searched = int.from_bytes(SIGNATURE, "little"), max(0, len(data) - _OBJECT.size + 1)
+    starts = 4 * np.flatnonzero(_words(data)[: (searched + 3) // 4] == signature)
+    sizes = _word_at(data, starts + 8)
+    edges = np.append(0, starts + sizes)
+    if edges[-1] < searched or not np.array_equal(edges[:-1], starts):  # not every object is aligned
+        starts = np.flatnonzero(data[:searched] == SIGNATURE[0])
+        starts = starts[_word_at(data, starts) == signature]
+        sizes = _word_at(data, starts + 8)
+    return starts, sizes.astype(np.int64)
+
+
+def _words(data: Bytes) -> NDArray[np.uint32]:
+    return data[: len(data) // 4 * 4].view("<u4")
+
+
+def _word_at(data: Bytes, at: Ints) -> NDArray[np.uint32]:
+    return rows_at(data, at, 4).view("<u4").ravel() if (at & 3).any() else _words(data).take(at >> 2)
+
+
 def _frames(data: Bytes, starts: Ints, start_s: float, log: Log) -> Frames:
     """Count all the objects, and cut out the wanted data frames."""
-
-    def field(dtype: str, at: Ints) -> NDArray[Any]:
-        return at_every_byte(data, dtype)[at]
-
-    types = np.minimum(field("<u4", starts + 12), len(_PLACES) - 1).astype(np.intp)
+    types = np.minimum(_word_at(data, starts + 12), len(_PLACES) - 1).astype(np.intp)
     counts = np.bincount(types, minlength=len(_PLACES))
     errors, frames = counts[list(ERROR_TYPES)].sum(), counts[list(FRAME_TYPES)].sum()
     if frames < len(starts):
@@ -197,21 +211,20 @@ def _frames(data: Bytes, starts: Ints, start_s: float, log: Log) -> Frames:
     log.ledger.add(Reason.REMOTE_FRAMES, frames - np.count_nonzero(is_data))
     log.ledger.add(Reason.OTHER_EVENTS, counts.sum() - frames - errors)
 
-    can_id = field("<u4", bodies + 4) & (MAX_ID | EXTENDED)
+    can_id = _word_at(data, bodies + 4) & np.uint32(MAX_ID | EXTENDED)
     rows = np.flatnonzero(is_data & log.wanted(can_id) if log.wanted else is_data)
     starts, bodies, types, can_id = starts[rows], bodies[rows], types[rows], can_id[rows]
     payloads = bodies + _PLACES.data_at[types]
     length = np.minimum(data[bodies + _PLACES.length_at[types]], _PLACES.max_length[types])
-    length = length.clip(0, (starts + field("<u4", starts + 8) - payloads).clip(0))  # what the object holds
-    width = length.max(initial=8)
-    ticks_per_s = np.where(field("<u4", starts + 16) == TEN_MICROSECONDS, 1e5, 1e9)
-    channel, channel_names = numbered_channels(field("<u2", bodies) & _PLACES.channel_mask[types])
+    length = length.clip(0, (starts + _word_at(data, starts + 8) - payloads).clip(0))  # what the object holds
+    ticks_per_s = np.where(_word_at(data, starts + 16) == TEN_MICROSECONDS, 1e5, 1e9)
+    channel, channel_names = numbered_channels(_word_at(data, bodies) & _PLACES.channel_mask[types])
     return Frames(
-        start_s + field("<u8", starts + 24) / ticks_per_s,
+        start_s + rows_at(data, starts + 24, 8).view("<u8").ravel() / ticks_per_s,
         can_id,
         channel,
         length.astype(np.uint8),
-        field(f"V{width}", payloads).view(np.uint8).reshape(-1, width),
+        rows_at(data, payloads, int(length.max(initial=8))),
         channel_names,
     )
 

@@ -1,7 +1,7 @@
 """Frames as CSV from SavvyCAN, panda, cabana and python-can, also as a spreadsheet saves them again."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from ..errors import CycletapError
@@ -25,7 +25,8 @@ _CELLS = {
     "error": rf"(?P<error>{_FLAG})",
     "direction": "[RT]x",
     "length": r"(?P<length>\d\d?)",
-    "data": rf"(?:0x(?=(?:{HEX}{{2}})*+(?![\w+/=])))?(?P<data>[\w+/]*+={{0,2}})",
+    "data": rf"(?:0x)?(?P<data>(?:{HEX}{{2}})*+)",
+    "base64": r"(?P<data>[\w+/]*+={0,2})",
     "bytes": rf"(?P<data>(?:{HEX}{{1,2}}\b[ \"]*+(?:[,;\t][ \"]*+)?)*+)",  # a column a byte, to the end
 }
 _IS_HEX = pattern(rf"(?:{HEX}{{2}})*+")
@@ -37,6 +38,7 @@ class Dialect:
 
     roles: Mapping[str, str]  # by column name, in lower case without spaces
     required: set[str]  # the roles that it is recognised by
+    payload: Callable[[Mapping[str, str], int], Payload | None]  # from a row and its stated length
     id_base: int = 16
     ticks_per_s: float = 1.0
 
@@ -53,7 +55,7 @@ class Dialect:
 
         def explain(line: str) -> Layout | None:
             if match := row(line):
-                return self._layout(match, "bytes" in roles)
+                return self._layout(match)
             return Layout(match, None) if (match := heading(line)) else None
 
         return read_text(log, explain)
@@ -62,7 +64,7 @@ class Dialect:
         """The header line, its separator and each column's role."""
         for line in lines[:HEADER_LINES]:
             separator = max(",;\t", key=line.count)
-            names = re.sub('[ "\r]', "", line.lower()).rstrip(separator).split(separator, MAX_COLUMNS)
+            names = re.sub('[ "]', "", line.lower()).rstrip().split(separator, MAX_COLUMNS)
             roles = [self.roles.get(name, "") for name in names]
             roles = ["" if role in roles[:n] else role for n, role in enumerate(roles)]
             if "bytes" in roles:
@@ -71,7 +73,7 @@ class Dialect:
                 return line, separator, roles
         return None
 
-    def _layout(self, match: re.Match[str], is_byte_a_column: bool) -> Layout | None:
+    def _layout(self, match: re.Match[str]) -> Layout | None:
         cells = match.groupdict("")
         flags = {
             name for name in ("extended", "remote", "error") if cells.get(name, "").lower() in ("1", "true")
@@ -81,7 +83,7 @@ class Dialect:
             kind = Reason.ERROR_FRAMES if "error" in flags else Reason.REMOTE_FRAMES
             return Layout(match, kind, ticks_per_s=ticks_per_s)
         length = int(cells.get("length", len(cells["data"]) // 2))
-        payload = _byte_columns(cells, length) if is_byte_a_column else _one_column(cells["data"], length)
+        payload = self.payload(cells, length)
         if payload is None or length > MAX_PAYLOAD_BYTES:
             return None
         return Layout(
@@ -96,11 +98,15 @@ class Dialect:
         )
 
 
-def _one_column(data: str, length: int) -> Payload | None:
-    """Hex or base64: never are both as long as stated."""
-    if len(data) == 2 * length and _IS_HEX(data):
-        return hex_pairs
-    return base64 if len(data) % 4 == 0 and len(data.rstrip("=")) * 3 // 4 == length else None
+def _hex(cells: Mapping[str, str], length: int) -> Payload | None:
+    return hex_pairs if len(cells["data"]) == 2 * length and _IS_HEX(cells["data"]) else None
+
+
+def _base64_or_hex(cells: Mapping[str, str], length: int) -> Payload | None:
+    """People's own scripts write hex under python-can's header. Never are both as long as stated."""
+    data = cells["data"]
+    is_base64 = len(data) % 4 == 0 and len(data.rstrip("=")) * 3 // 4 == length > 0
+    return base64 if is_base64 else _hex(cells, length)
 
 
 def _byte_columns(cells: Mapping[str, str], length: int) -> Payload | None:
@@ -117,16 +123,19 @@ GVRET = Dialect(
     {"timestamp": "time", "id": "id", "extended": "extended", "dir": "direction", "bus": "channel"}
     | {"len": "length", "d1": "bytes"},
     required={"id", "extended", "length", "bytes"},
+    payload=_byte_columns,
     ticks_per_s=1e6,
 )
 PANDA = Dialect(
     {"time": "time", "bus": "channel", "messageid": "id", "message": "data", "messagelength": "length"}
     | {"addr": "id", "data": "data"},
     required={"channel", "id", "data"},
+    payload=_hex,
     id_base=10,
 )
 PYTHON_CAN = Dialect(
-    {"timestamp": "time", "arbitration_id": "id", "dlc": "length", "data": "data"}
+    {"timestamp": "time", "arbitration_id": "id", "dlc": "length", "data": "base64"}
     | {flag: flag for flag in ("extended", "remote", "error")},
-    required={"id", "length", "data"},
+    required={"id", "length", "base64"},
+    payload=_base64_or_hex,
 )

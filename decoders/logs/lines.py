@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from ..arrays import Ints
 from ..files import CutShort
@@ -16,6 +16,7 @@ Bytes = NDArray[np.uint8]
 MAX_LINE_BYTES = 1 << 16
 FIRST_BLOCK_BYTES = 1 << 18
 BLOCK_BYTES = 1 << 22
+SCAN_BYTES = 1 << 20  # searched at a time, to stay in the processor's cache
 NEWLINE = ord("\n")
 
 
@@ -26,6 +27,12 @@ class Lines:
     text: Bytes
     starts: Ints
     lengths: Ints  # with the newline
+
+    @classmethod
+    def of(cls, text: Bytes) -> Self:
+        ends = [_line_ends(text[at : at + SCAN_BYTES], at) for at in range(0, len(text), SCAN_BYTES)]
+        edges = np.concatenate([[0], *ends])
+        return cls(text, edges[:-1], np.diff(edges))
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -39,18 +46,37 @@ class Lines:
         return self.text[start : start + self.lengths[row] - 1].tobytes().decode("latin-1")
 
 
-def at_every_byte(data: Bytes, dtype: DTypeLike) -> NDArray[Any]:
-    """A view whose item n begins at byte n: indexing it fetches unaligned fields in one step."""
-    return np.ndarray(max(0, len(data) - np.dtype(dtype).itemsize + 1), dtype, data, strides=(1,))
+def rows_at(data: Bytes, starts: Ints, width: int) -> Bytes:
+    """The `width` bytes from each start, as a row each. One fetch costs the same whatever its width."""
+    windows = np.ndarray(max(0, len(data) - width + 1), f"V{width}", data, strides=(1,))
+    rows: Bytes = windows[starts].view(np.uint8).reshape(-1, width)
+    return rows
 
 
-def line_ends(text: Bytes) -> Ints:
-    """The position after each newline."""
-    return np.flatnonzero(text == NEWLINE) + 1
+def _line_ends(text: Bytes, offset: int) -> Ints:
+    """The position after each newline.
+
+    Searching 16 bytes to a bit mask is twice as fast as searching bytes, unless a mask has two newlines.
+    """
+    is_newline = text == NEWLINE
+    bits = np.packbits(is_newline, bitorder="little")
+    masks = (np.append(bits, np.uint8(0)) if len(bits) % 2 else bits).view("<u2")
+    ends = np.flatnonzero(masks != 0)
+    masks = masks.take(ends)
+    below = masks - 1
+    if (masks & below).any():
+        return np.flatnonzero(is_newline) + (offset + 1)
+    ends *= 16
+    ends += np.bitwise_count(below)
+    ends += offset + 1
+    return ends
 
 
 def blocks(log: Log) -> Iterator[Bytes]:
     """Blocks that end in a newline. They start small, since every line of the first is parsed."""
+    np.empty(
+        4 * BLOCK_BYTES, np.uint8
+    )  # once it has freed this, glibc reuses blocks instead of remapping them
     size, unfinished, ended = FIRST_BLOCK_BYTES, b"", False
     while not ended:
         block = np.empty(len(unfinished) + size, np.uint8)

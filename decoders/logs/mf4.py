@@ -2,9 +2,11 @@
 
 import io
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import datetime, timedelta
+from functools import cache
 from importlib import import_module
 from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple
@@ -74,6 +76,7 @@ def _open(log: Log) -> Iterator[Any]:
                 shutil.copyfileobj(log.stream, file, io.DEFAULT_BUFFER_SIZE)
             except CutShort as cut:
                 log.warn_cut_short(cut)
+        _hush_destructor()
         with _as_damage(log):
             mdf = asammdf.MDF(file, process_bus_logging=False, use_display_names=False)
         with mdf:
@@ -85,7 +88,19 @@ def _as_damage(log: Log) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # asammdf lets every kind through
-        raise CycletapError(f"{log.name}: the MF4 file is damaged or cut short ({error!r:.100})") from None
+        raise CycletapError(f"{log.name}: the MF4 file is damaged or cut short ({error})") from None
+
+
+@cache
+def _hush_destructor() -> None:
+    """asammdf fails to close a file that it failed to open, and Python would print that as a traceback."""
+    report = sys.unraisablehook
+
+    def report_others(failure: "sys.UnraisableHookArgs") -> None:
+        if not getattr(failure.object, "__module__", "").startswith("asammdf."):
+            report(failure)
+
+    sys.unraisablehook = report_others
 
 
 def _data_groups(mdf: Any, log: Log) -> list[int]:
@@ -143,7 +158,7 @@ def _records(time_s: Floats, fields: dict[str, NDArray[Any]]) -> _Records:
     length = fields["DataLength"] if "DataLength" in fields else np.take(DLC_BYTES, fields["DLC"])
     return _Records(
         time_s,
-        number & MAX_ID | is_extended * np.uint32(EXTENDED),
+        number & np.uint32(MAX_ID) | is_extended * np.uint32(EXTENDED),
         fields.get("BusChannel", np.ones(count)).astype(np.uint16),
         np.minimum(length, data.shape[1]).astype(np.uint8),
         data,

@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Ints
-from .lines import Lines, at_every_byte
+from .lines import Lines, rows_at
 
 Label = tuple[int, int]  # the columns that hold a line's channel and id, with their delimiters
 
-MAX_LABELS = 16
+MAX_LABELS = 32
 _SLOT_BITS = 17
 _MIXER = np.uint64(0x9E37_79B9_7F4A_7C15)  # 2**64 over the golden ratio
 
@@ -29,31 +29,31 @@ class Sieve:
         self._unwanted[_slots(keys)] = keys
         self._catches = {label: len(unwanted)} | self._catches
 
-    def sift(self, lines: Lines) -> Ints:
-        """The rows that need parsing."""
-        rows, catches = np.arange(len(lines)), self._catches
-        caught = {}
+    def sift(self, lines: Lines) -> tuple[Ints, Lines]:
+        """The lines that need parsing, and their rows."""
+        rows, catches, caught = np.arange(len(lines)), self._catches, {}
         for label in sorted(catches, key=catches.__getitem__, reverse=True)[:MAX_LABELS]:
             keys = _keys(lines, label)
             passed = np.flatnonzero(self._unwanted.take(_slots(keys)) != keys)
-            if len(passed) < len(lines):
-                caught[label] = len(lines) - len(passed)
-                rows, lines = rows[passed], lines[passed]
-        self._catches = caught
-        return rows
+            if score := len(lines) - len(passed) + catches[label] // 4:
+                caught[label] = score
+            rows, lines = rows[passed], lines[passed]
+        self._catches = caught  # labels move when the time grows a digit, and then fade out
+        return rows, lines
 
 
 def _keys(lines: Lines, label: Label) -> NDArray[np.uint64]:
     """A 64-bit hash of each line's length and label."""
     start, end = label
-    keys = (lines.lengths + (start << 20 | end << 40)).view(np.uint64) * _MIXER
-    if len(lines.text) < end + 8:
+    keys = (lines.lengths + (start << 20 | end << 40)).view(np.uint64)
+    width = (end - start + 7) // 8 * 8
+    if len(lines.text) < start + width:
         return keys
-    starts = np.minimum(lines.starts, len(lines.text) - end - 8)  # the last lines may be too short
-    for column in range(start, end, 8):
-        word = at_every_byte(lines.text[column:], "<u8")[starts]
-        if column + 8 > end:
-            word <<= 8 * (column + 8 - end)
+    starts = np.minimum(lines.starts, len(lines.text) - start - width)  # the last lines may be too short
+    words = rows_at(lines.text[start:], starts, width).view("<u8").T
+    words[-1] <<= 8 * (start + width - end)
+    keys *= _MIXER
+    for word in words:
         keys ^= word
         keys ^= keys >> 32
         keys *= _MIXER

@@ -1,0 +1,162 @@
+"""Coverage-guided fuzzing of our parsers. Only CycletapError may escape one, within the time and memory caps.
+
+    python -m venv fuzzing && fuzzing/bin/pip install atheris .
+    fuzzing/bin/python benchmarks/fuzz.py asc --seconds 600
+
+A failing input is saved in the current folder; give it as `--replay FILE` to run it again. MF4 is left out,
+since asammdf parses it.
+"""
+
+import argparse
+import bz2
+import gzip
+import importlib
+import lzma
+import pkgutil
+import struct
+import sys
+import tempfile
+import warnings
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["cycletap"], enable_loader_override=False):
+    from cycletap import decoders
+
+    for module in pkgutil.walk_packages(decoders.__path__, "cycletap.decoders."):
+        importlib.import_module(module.name)
+
+from cycletap.decoders import files, logs, tables
+from cycletap.decoders.errors import CycletapError
+from cycletap.decoders.ledger import Ledger
+from cycletap.decoders.options import SourceOptions
+from cycletap.decoders.signals.catalog import load_catalog
+
+CANDUMP = b"""(1709280000.000000) can0 1A0#8813
+(1709280000.100000) can1 18FEF100##1FF0032FFFFFFFFFF00000000 R
+(1709280000.200000) can0 20000204#0004000000000060
+(1709280000.300000) can0 1A1#R2
+"""
+SCREEN = b""" (2024-03-01 08:00:00.000000)  can0  1A0   [2]  88 13   '..'
+ (000.100000)  can0  RX B -  18FEF100  [03]  FF 00 32
+ (000.200000)  can0  1A1   [2]  remote request
+"""
+ASC = b"""date Fri Mar 01 08:00:00.000 am 2024
+base hex  timestamps absolute
+Begin Triggerblock Fri Mar 01 08:00:00.000 am 2024
+ 0.100000 1  1A0  Rx   d 2 88 13  Length = 0 BitCount = 0 ID = 416
+ 0.200000 1  Motion  Tx   r
+ 0.300000 1  ErrorFrame
+ 0.400000 CANFD   2 Rx  300x  Name  1 0 2  2 01 02  102203  133  303000
+ 0.500000 1  Statistic: D 0
+"""
+TRC = [
+    b";$FILEVERSION=2.1\n;$STARTTIME=45352.33\n;$COLUMNS=N,O,T,B,I,d,R,L,D\n1 1.5 DT 1 01A0 Rx - 2 88 13\n",
+    b";$FILEVERSION=1.1\n 1) 1.5 Rx 01A0 2 88 13\n 2) 2.5 Error 0008 1 00\n 3) 3.5 Rx 01A1 2 RTR\n",
+    b"; Start time: 01.03.2024 08:00:00.000\n 1) 15 01A0 2 88 13\n",
+]
+CSV = [
+    b"Time Stamp,ID,Extended,Dir,Bus,LEN,D1,D2,D3\n100,000001A0,false,Rx,0,2,88,13,\n200,1A1,true,Rx,0,1,4\n",
+    b"Time,Bus,MessageID,Message,MessageLength\n1.5,0,416,8813,2\n1.6,1,0x1a1,0x00,1\n",
+    b"timestamp,arbitration_id,extended,remote,error,dlc,data\n1e-05,0x1a0,0,0,0,2,iBM=\n2.0,0x1,1,1,0,0,\n",
+]
+DBC = b"""VERSION ""
+BS_:
+BU_: Car
+BO_ 416 Motion: 8 Car
+ SG_ Page M : 56|8@1+ (1,0) [0|0] "" Car
+ SG_ Speed : 0|16@1+ (0.01,0) [0|300] "km/h" Car
+ SG_ Slope m1 : 23|16@0- (.25,-1) [-50|50] "%" Car
+CM_ SG_ 416 Speed "Vehicle speed";
+BA_DEF_ BO_ "GenMsgCycleTime" INT 0 1000;
+BA_ "GenMsgCycleTime" BO_ 416 100;
+VAL_ 416 Speed 65535 "Not available" ;
+SG_MUL_VAL_ 416 Slope Page 1-1;
+"""
+TABLES = [
+    b"vehicle,trip,time_s,speed_kmh,grade_pct\na,1,0,0,\na,1,1,3.5,0.2\n",
+    b"A drive\n\nTime;Speed (mph);Altitude [m]\n13.03.2024 08:00:00;1,5;20\n13.03.2024 08:00:01;2,5;21\n",
+    b'"SECONDS";"PID";"VALUE";"UNITS"\n"1.0";"Vehicle speed";"5";"km/h"\n"2.0";"Vehicle speed";"6";"km/h"\n',
+]
+
+
+def blf(packed):
+    def blf_object(object_type, body):
+        return struct.pack("<4sHHIII4xQ", b"LOBJ", 32, 1, 32 + len(body), object_type, 2, 1000) + body
+
+    frame = struct.pack("<HBBI8s", 1, 0, 8, 0x1A0, b"LOBJ")
+    objects = blf_object(1, frame) + blf_object(73, bytes(33)) + blf_object(101, frame + bytes(32))
+    content = zlib.compress(objects) if packed else objects
+    container = struct.pack("<4sHHIIH6xI4x", b"LOBJ", 16, 1, 32 + len(content), 10, 2 * packed, len(objects))
+    return struct.pack("<4sI32x8H88x", b"LOGG", 144, 2024, 3, 5, 1, 8, 0, 0, 0) + container + content
+
+
+def read_log(path):
+    if logs.log_format(path) == "MF4":
+        return
+    for wanted in None, lambda can_id: can_id % 2 == 0:
+        for frames in logs.read_log(path, SourceOptions(), Ledger(), wanted):
+            assert (frames.length <= frames.data.shape[1]).all()
+            assert (frames.channel < len(frames.channel_names)).all()
+            assert (abs(frames.time_s) < float("inf")).all()
+
+
+def read_table(path):
+    list(tables.read_table(path, SourceOptions(), Ledger()))
+
+
+def load_dbc(path):
+    load_catalog(SourceOptions(dbc=(path,)), Ledger())
+
+
+# Each target's parser, its file's suffix and its seeds.
+TARGETS = {
+    "candump": (read_log, ".log", [CANDUMP, SCREEN, CANDUMP.decode().encode("utf-16")]),
+    "asc": (read_log, ".asc", [ASC, ASC.replace(b"hex", b"dec").replace(b"absolute", b"relative")]),
+    "trc": (read_log, ".trc", TRC),
+    "csv": (read_log, ".csv", CSV),
+    "blf": (read_log, ".blf", [blf(packed=False), blf(packed=True)]),
+    "compressed": (
+        read_log,
+        ".log",
+        [library.compress(CANDUMP) for library in (gzip, files.zstd, bz2, lzma)],
+    ),
+    "dbc": (load_dbc, ".dbc", [DBC]),
+    "table": (read_table, ".csv", TABLES),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("target", choices=TARGETS)
+    parser.add_argument("--seconds", type=int, default=60)
+    parser.add_argument("--memory-mb", type=int, default=1024)
+    parser.add_argument("--replay", metavar="FILE")
+    options = parser.parse_args()
+    parse, suffix, seeds = TARGETS[options.target]
+    warnings.simplefilter("error", RuntimeWarning)  # numpy's, which users would see
+
+    # libFuzzer ends the process itself, so this small folder is left to the system.
+    folder = Path(tempfile.mkdtemp(prefix="cycletap-fuzz-"))
+    path, corpus = folder / f"input{suffix}", folder / "corpus"
+    corpus.mkdir()
+    for number, seed in enumerate(seeds):
+        (corpus / str(number)).write_bytes(seed)
+        path.write_bytes(seed)
+        parse(str(path))  # a seed that is refused would leave the parser unexplored
+
+    def run(content):
+        path.write_bytes(content)
+        with suppress(CycletapError):
+            parse(str(path))
+
+    limits = [f"-max_total_time={options.seconds}", f"-rss_limit_mb={options.memory_mb}", "-timeout=10"]
+    atheris.Setup([sys.argv[0], options.replay or str(corpus), "-max_len=4096", *limits], run)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()
