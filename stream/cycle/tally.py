@@ -47,7 +47,7 @@ class Tally(NamedTuple):
     vsp_s: Floats
     grade_distance: Floats
 
-    def total(self, groups: Bools | slice = slice(None)) -> "Tally":
+    def total(self, groups: Bools | Ints | slice = slice(None)) -> "Tally":
         return Tally(*(counts[groups].sum(axis=0) for counts in self))
 
 
