@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cycletap.decoders.errors import CycletapError
 
@@ -82,8 +82,9 @@ def _xlsx(trace: Trace) -> bytes:
 def _mat(trace: Trace) -> bytes:
     from scipy.io import savemat
 
-    savemat(saved := io.BytesIO(), {"name": trace.name, **_named_columns(trace)}, oned_as="column")
-    return saved.getvalue()
+    saved: Any = io.BytesIO()
+    savemat(saved, {"name": trace.name, **_named_columns(trace)}, oned_as="column")
+    return bytes(saved.getvalue())
 
 
 def _named_columns(trace: Trace) -> dict[str, Floats]:

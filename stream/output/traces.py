@@ -7,11 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from cycletap.decoders.altitude import GradeFromAltitude
 from cycletap.decoders.arrays import Floats
 from cycletap.decoders.errors import CycletapError
 from cycletap.decoders.ledger import Ledger
 from cycletap.decoders.options import SourceOptions
-from cycletap.decoders.tables import read_table
+from cycletap.decoders.runs import SECOND
+from cycletap.decoders.sampler import MAX_SPEED_KMH
 from cycletap.decoders.units import KMH_PER_UNIT
 
 from .regulatory import REGULATORY as REGULATORY
@@ -78,7 +80,7 @@ def _regulatory_key(name: str) -> str:
 
 
 def _read_file(path: str, name: str, options: SourceOptions, ledger: Ledger) -> Trace:
-    time_s, speed_kmh, grade_pct = _read_rows(path, options, ledger)
+    time_s, speed_kmh, slope, is_altitude = _read_rows(path, options, ledger)
     if len(backwards := np.flatnonzero(np.diff(time_s) < 0)):
         before, after = time_s[backwards[0] :][:2]
         raise CycletapError(f"{path}: time goes back from {before:g} s to {after:g} s; a cycle's cannot")
@@ -89,16 +91,25 @@ def _read_file(path: str, name: str, options: SourceOptions, ledger: Ledger) -> 
             f"{path} lasts {duration_s:,} s, and a cycle from 1 to {MAX_CYCLE_S:,} s; "
             "if its time is not in seconds, give --time-unit"
         )
+    if (top_kmh := np.nanmax(np.abs(speed_kmh))) > MAX_SPEED_KMH:
+        raise CycletapError(
+            f"{path} reaches {top_kmh:g} km/h, which no road vehicle does; check --speed-unit"
+        )
+    speed_rows = np.isfinite(speed_kmh).sum()
     speed_kmh = _each_second(time_s, np.abs(speed_kmh), duration_s)
-    known_share = np.isfinite(grade_pct).mean()
+    known_share = np.isfinite(slope).sum() / speed_rows
     if known_share >= MIN_GRADE_SHARE:
-        return Trace(name, speed_kmh, _each_second(time_s, grade_pct, duration_s))
+        slope = _each_second(time_s, slope, duration_s)
+        return Trace(name, speed_kmh, _grade_from_altitude(speed_kmh, slope) if is_altitude else slope)
     if known_share:
         ledger.warn(f"{path}: grade is left out, since only {known_share:.0%} of the rows have one")
     return Trace(name, speed_kmh)
 
 
-def _read_rows(path: str, options: SourceOptions, ledger: Ledger) -> tuple[Floats, Floats, Floats]:
+def _read_rows(path: str, options: SourceOptions, ledger: Ledger) -> tuple[Floats, Floats, Floats, bool]:
+    """Time, speed, slope, and whether the slope is an altitude."""
+    from cycletap.decoders.tables import read_table
+
     parts, rows = [], 0
     for part in read_table(path, options, ledger):
         parts.append(part)
@@ -109,9 +120,19 @@ def _read_rows(path: str, options: SourceOptions, ledger: Ledger) -> tuple[Float
                 f"`cycletap build {path} --out DIR` makes a cycle of it"
             )
     time_s, speed_kmh, slope = np.hstack([(part.time_s, part.speed_kmh, part.slope) for part in parts])
-    return time_s, speed_kmh, slope
+    return time_s, speed_kmh, slope, parts[0].source.slope_is_altitude
+
+
+def _grade_from_altitude(speed_kmh: Floats, altitude_m: Floats) -> Floats | None:
+    seconds = np.zeros(len(speed_kmh), SECOND)
+    seconds["time_s"], seconds["speed_kmh"], seconds["grade_pct"] = range(len(seconds)), speed_kmh, altitude_m
+    graded = GradeFromAltitude().update(seconds, final=True)
+    if np.isnan(graded["grade_pct"]).all():
+        return None
+    return _each_second(graded["time_s"], graded["grade_pct"], len(seconds) - 1)
 
 
 def _each_second(time_s: Floats, values: Floats, duration_s: int) -> Floats:
     known = np.isfinite(values)
-    return np.interp(np.arange(duration_s + 1.0), time_s[known], values[known])
+    resampled: Floats = np.interp(np.arange(duration_s + 1.0), time_s[known], values[known])
+    return resampled

@@ -1,0 +1,83 @@
+"""Between Arrow and numpy by their buffers.
+
+pyarrow's own `array`, `scalar` and `to_numpy` import pandas if it is installed, which takes longer than
+reading most tables.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..arrays import Bools, Floats, Ints
+
+if TYPE_CHECKING:
+    Cells = pa.Array[Any]
+else:
+    Cells = pa.Array
+
+
+def call(function: str, *arguments: Any, **options: Any) -> Cells:
+    """One of Arrow's compute functions."""
+    result: Cells = getattr(pc, function)(*arguments, **options)
+    return result
+
+
+def text_cells(texts: Sequence[str]) -> Cells:
+    encoded = [text.encode(errors="replace") for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers: list[Any] = [None, pa.py_buffer(offsets.data), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+
+
+def bool_cells(mask: Bools) -> Cells:
+    buffers: list[Any] = [None, pa.py_buffer(np.packbits(mask, bitorder="little").data)]
+    return pa.Array.from_buffers(pa.bool_(), len(mask), buffers)
+
+
+def as_text(cells: Cells) -> Cells:
+    """Any cells as strings; null where they have no such form."""
+    try:
+        return cells.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return pa.nulls(len(cells), pa.string())
+
+
+def floats(cells: Cells) -> Floats:
+    """Numbers, NaN where null. Raises ArrowInvalid on text that is not a plain number."""
+    cells = cells.cast(pa.float64(), safe=False)
+    values = _values(cells, np.float64)
+    return np.where(bools(cells.is_valid()), values, np.nan) if cells.null_count else values
+
+
+def bools(cells: Cells) -> Bools:
+    """False where null."""
+    values: Bools = _values(cells.cast(pa.uint8()), np.bool_)
+    return values & bools(cells.is_valid()) if cells.null_count else values
+
+
+def distinct(cells: Cells) -> tuple[Ints, list[str]]:
+    """The different texts, and each cell's place among them. A null is the empty text, which comes last."""
+    coded: Any = cells if pa.types.is_dictionary(cells.type) else _plain(cells).dictionary_encode()
+    texts = [text or "" for text in as_text(coded.dictionary).to_pylist()]
+    places = _values(coded.indices.cast(pa.int64()), np.int64)
+    if coded.null_count:
+        places = np.where(bools(coded.indices.is_valid()), places, len(texts))
+    return places, [*texts, ""]
+
+
+def joined_text(*parts: Cells) -> Cells:
+    """Each row's cells with a space between them."""
+    space = text_cells([" "])[0]
+    return call("binary_join_element_wise", *map(as_text, parts), space, null_handling="replace")
+
+
+def _plain(cells: Cells) -> Cells:
+    return cells if pa.types.is_primitive(cells.type) else as_text(cells)
+
+
+def _values(cells: Cells, dtype: Any) -> Any:
+    data: Any = cells.buffers()[1] or b""
+    return np.frombuffer(data, dtype, cells.offset + len(cells))[cells.offset :]

@@ -1,0 +1,98 @@
+"""Which column holds what, decided from the header and the first rows."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+
+from ..errors import CycletapError
+from ..ledger import Ledger
+from ..options import SourceOptions
+from ..readings import Source
+from .arrow import Cells, distinct
+from .columns import all_candidates, alternatives
+from .headings import Heading
+from .quantities import Quantity, choose_slope, choose_speed
+from .sheet import PREFIX_ROWS, Batch, Column, Sheet, row_count, take_prefix
+from .timeline import Timeline, choose_time
+
+
+@dataclass(frozen=True)
+class Layout:
+    sheet: Sheet
+    speed: Quantity
+    slope: Quantity | None
+    time: Timeline | None  # None where rows come at a given rate
+    vehicle: Column | None
+    trip: Column | None
+    batches: Iterator[Batch]
+
+    @property
+    def source(self) -> Source:
+        speed = self.sheet.label(self.speed.column), self.speed.unit or ""
+        if not self.slope:
+            return Source("table", *speed)
+        return Source(
+            "table", *speed, 0.0, self.sheet.label(self.slope.column), self.slope.unit, self.slope.is_altitude
+        )
+
+
+def find_layout(sheet: Sheet, options: SourceOptions, ledger: Ledger) -> Layout:
+    """Raises one error that names every option needed, so that the next attempt works."""
+    found = all_candidates(sheet, options)
+    _require_speed(sheet, found["speed"], options)
+    batches = filter(row_count, sheet.read([*dict.fromkeys(chain(*found.values()))]))
+    if not (prefix := take_prefix(batches)):
+        raise sheet.fault("there are no rows under its header")
+    sample = {column: pa.concat_arrays([batch[column] for batch in prefix]) for column in prefix[0]}
+
+    faults: list[str] = []
+    speed_column, slope, time = next(iter(found["speed"])), None, None
+    with _noting(faults):
+        speed = choose_speed(sheet, found["speed"], sample, options)
+        speed_column = speed.column
+    with _noting(faults):
+        slope = choose_slope(sheet, found["slope"], sample, speed_column, options, ledger)
+    with _noting(faults):
+        if options.time or options.sample_rate is None:
+            time = choose_time(sheet, found["time"], [*found["date"]], sample, speed_column, options)
+        elif not 0 < options.sample_rate < np.inf:
+            raise CycletapError("--sample-rate must be above 0")
+    if faults:
+        later = [fault.removeprefix(sheet.name).lstrip(":, ") for fault in faults[1:]]
+        raise CycletapError(". Also, ".join([faults[0], *later]))
+
+    if slope and row_count(sample) < PREFIX_ROWS and not np.isfinite(slope.sample.values).any():
+        slope = None
+    vehicle = next(iter(found["vehicle"]), None)
+    trip = next((column for column in found["trip"] if not _is_odometer(sample[column])), None)
+    return Layout(sheet, speed, slope, time, vehicle, trip, chain([sample], batches))
+
+
+@contextmanager
+def _noting(faults: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except CycletapError as fault:
+        faults.append(str(fault))
+
+
+def _require_speed(sheet: Sheet, found: dict[Column, Heading], options: SourceOptions) -> None:
+    if options.speed or any(said.score for said in found.values()):
+        return
+    if sheet.columns and all(column.name == str(column.number) for column in sheet.columns):
+        raise sheet.fault(
+            "it has no header; give the columns' numbers, as in --time 1 --speed 2 --speed-unit km/h"
+        )
+    choices = alternatives(sheet, "--speed", [*found]) or "--speed COLUMN"
+    raise sheet.fault(f"no column is named as the vehicle's speed among {sheet.listing()}; give {choices}")
+
+
+def _is_odometer(cells: Cells) -> bool:
+    """Whether a column named "trip" holds a distance rather than a label."""
+    texts = distinct(cells)[1]
+    return 2 * sum(bool(re.fullmatch(r"\s*\d+[.,]0*[1-9]\d*\s*", text)) for text in texts) > len(texts)
