@@ -21,11 +21,11 @@ def _any_of(patterns: str) -> re.Pattern[str]:
 
 _SPEED = _any_of("""
     speeds? spd velocity velo? vlcty geschw(indigkeit)? vitesse velocidade? velocit[aà] скорость 车速 速度
-    speedo(meter)?
+    speedo(meter)? snelheid hastighet prędkość nopeus rychlost 속도 차속 車速
 """)
 _SPEED_LETTERS = _any_of("v vs vss vx vsp sp vit kph kmh kmph mph mps")
-_VEHICLE = _any_of("vehicle veh vhcl vehicule car fahrzeug fzg ego obd")
-_ALONG = _any_of("ground gr?nd longitudinal long lgt ref reference")
+_VEHICLE = _any_of("vehicle veh vhcl v[eé]hicule veh?[ií]culo veicolo автомобиля car fahrzeug fzg ego obd")
+_ALONG = _any_of("road ground gr?nd longitudinal long lgt ref reference")
 _WHEEL = _any_of("wheels? whl ws wss rad roue axle")
 _CORNER = _any_of("(vx?|ws)?(f[lr]|r[lrf]|l[fr]|[vh][lr]) front rear left right fr?n?t lft rt re le ri l r")
 _DRIVEN = _any_of("driven drvn")  # "average driven" is a mean over wheels, not over time
@@ -34,9 +34,12 @@ _DISPLAY = _any_of("""
     dis disp display(ed)? dsply clu cluster dash(board)? kombi kbi ui hud meter digital rough speedo(meter)?
     indicated angez(eigte)? anzeige ic ipc
 """)
-_SLOPE = _any_of("slope .?slp grade gradient grad grd incline inclination incln steigung neigung pente 坡度")
+_SLOPE = _any_of("""
+    slope .?slp grade gradient grad grd incline inclination incln steigung neigung pente pendiente pendenza
+    уклон 坡度
+""")
 _PITCH = _any_of("pitch nickwinkel")
-_ALTITUDE = _any_of("altitude alt elevation elev ele höhe hoehe 海拔")
+_ALTITUDE = _any_of("altitude? alt elevation elev ele höhe hoehe высота 海拔 高度 高程")
 _ROAD = _any_of("road rd fahrbahn hill angle ang percent pct deg degrees? rad m ft msl sea level above")
 _NEUTRAL = _any_of(r"""
     \d+ [a-df-h] s km hr per pid actual actl act current signal sig val value est estimated? calc calculated
@@ -51,18 +54,19 @@ _NOT_A_MEASUREMENT = _any_of("""
     status stat sts state qf qbit quality qual fault flag mode units? checksum chk cs crc counter cntr?
     dec(imal)? fraction lsb msb warn(ing)? alert frz freeze trip sign dir(ection)? rate lat(eral)? quer.*
     predicted pred obj(ect)? lead track trk rel(ative)? radar lane ln curv(e|ature) steer(ing)? sas yaw roll
+    макс.*
 """)
 _OTHER_SPEEDS = _any_of("""
     engine motor mot rpm fan blower pump wiper wind air turbo shaft input output idle compressor pto clutch
     cruise crs crz cc acc scc gap vertical vert climb north east down angular rot(ation(al)?)? slip gear shift
-    accel(eration)? pulses? ticks? dist(ance)? time y z vy vz
+    accel(eration)? pulses? ticks? dist(ance)? time y z vy vz preceding ahead moteur двигателя
 """)
 _OTHER_SLOPES = _any_of("""
     torque trq tq moment pressure press druck (fahr)?pedal temp(erature)? throttle fuel oil rpm speed
     accel(eration)? voltage seat mirror lamp headlamp light camera cam sun solar blade boom gain loss
     ascent descent
 """)
-_SUMMARY = _any_of("avg average mean median")
+_SUMMARY = _any_of("avg average mean median moyenne m[eé]dia promedio durchschnitt.* средн.* 平均.*")
 _OTHER_MESSAGES = _any_of("""
     acc scc cruise crz radar lead obj(ect)? track target frz freeze camera cam steer(ing)? sas sign curve cmd
 """)
@@ -95,7 +99,7 @@ def speed_meaning(name: str, message: str = "") -> Meaning:
         _has(own, _SUMMARY) and not _has(own, _WHEEL, _DRIVEN)
     ):
         return Meaning("lookalike")
-    if _has(around, _OTHER_MESSAGES) and not _has(own, _VEHICLE):
+    if {"forward", "vehicle"} <= set(own) or (_has(around, _OTHER_MESSAGES) and not _has(own, _VEHICLE)):
         return Meaning("lookalike")
     if not (_has(own, _SPEED, _SPEED_LETTERS) or is_wheel):
         return Meaning("other")

@@ -25,11 +25,11 @@ MAX_PAGES = 1 << 16
 OTHER_FORMATS = (".arxml", ".kcd", ".sym")
 UNATTACHED = "VECTOR__INDEPENDENT_SIG_MSG"  # where CANdb++ keeps signals that belong to no message
 
-_NUMBER = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*"
+_NUMBER = r"\s*([-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d+)?)\s*"
 _STATEMENT = re.compile(
     r"""^[ \t]*(?:
-        (?P<comment>CM_[ \t](?:[^"\n]*\n?[ \t]*"(?:[^"\\]|\\.)*+"\s*;)) | (?P<bad_comment>CM_[ \t]+\S)
-      | (?P<labels>VAL_[ \t]+\d+[ \t]+\S+(?:\s*-?\d+(?:\.0*)?\s*"[^"\n]*")+)
+        (?P<comment>CM_[ \t](?:[^"\n]*+\n?[ \t]*+"(?:[^"\\]|\\.)*+"\s*;)) | (?P<bad_comment>CM_[ \t]+\S)
+      | (?P<labels>VAL_[ \t]+\d+[ \t]+\S+(?:\s*-?\d{1,20}(?:\.0*)?\s*"[^"\n]*")+)
       | (?P<keyword>BO_|SG_|SIG_VALTYPE_|SG_MUL_VAL_|BA_|BA_DEF_DEF_)[ \t]+(?P<rest>\S[^\n]*)
     )""",
     re.MULTILINE | re.VERBOSE | re.DOTALL,
@@ -208,7 +208,7 @@ class _Cutter:
         keyword, _, name, rest = parts.groups()
         if keyword == "VAL_":
             rest = " ".join(
-                f'{code} "{label}"' for code, label in re.findall(r'(-?\d+)[.0]*\s*"([^"]*?)\\*"', rest)
+                f'{code} "{label}"' for code, label in re.findall(r'(-?\d+)(?:\.0*)?\s*"([^"]*?)\\*"', rest)
             )
         elif keyword == "SIG_VALTYPE_":
             rest = f": {rest[0]}" if rest.startswith(("1", "2")) else ""

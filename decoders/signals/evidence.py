@@ -15,6 +15,7 @@ from .choice import Binding, convert
 
 MOVING_KMH = 3.0
 DRIVING_KMH = 8.0  # more than a satellite fix usually wanders at rest
+WANDER_KMH = 15.0  # what it may stray to among buildings
 AGREEMENT = 0.12  # speedometers may read a tenth high
 AGREEMENT_KMH = 0.75
 LAG_KMH = 3.0
@@ -113,7 +114,8 @@ class Trace:
         (time_s, own), (other_time_s, others) = self.seconds, other.seconds
         nearest = np.searchsorted(other_time_s, time_s - 1.5).clip(max=len(others) - 1)
         others = np.interp(time_s, other_time_s, others)
-        counts = (abs(other_time_s[nearest] - time_s) <= 1.5) & (np.maximum(own, others) > MOVING_KMH)
+        least_kmh = WANDER_KMH if "gnss" in (self.candidate.kind, other.candidate.kind) else MOVING_KMH
+        counts = (abs(other_time_s[nearest] - time_s) <= 1.5) & (np.maximum(own, others) > least_kmh)
         return own[counts], others[counts]
 
     def agrees_with(self, other: "Trace", factor: float = 1.0) -> bool:

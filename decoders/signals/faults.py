@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from ..units import KMH_PER_UNIT, SpeedUnit
-from .evidence import Trace
+from .evidence import WANDER_KMH, Trace
 
 HARDEST_BRAKING_KMH_S = 45.0
 FROZEN_S = 110  # nobody holds one exact speed for this long
 SLOW_S = 2.0
-WANDER_KMH, WANDER_S = 15.0, 10  # a satellite fix at rest does not stray so fast for so long
+WANDER_S = 10  # a satellite fix at rest does not stray beyond WANDER_KMH for so long
 UNIT_TOLERANCE = 0.06
 
 

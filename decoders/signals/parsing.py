@@ -59,7 +59,9 @@ def parse_message(message: MessageText) -> tuple[list[Signal], dict[str, str]]:
             faults[name] = str(error)
             continue
         place = message.dbc.name, message.dbc.channel, message.name, name, address
-        signal = Signal(*place, _bits(own), own.scale, own.offset, lines[name].unit, pages=pages)
+        signal = Signal(
+            *place, _bits(own), float(own.scale), float(own.offset), lines[name].unit, pages=pages
+        )
         signals.append(_with_validity(signal, parsed))
     return signals, faults
 
@@ -94,7 +96,7 @@ def _with_validity(signal: Signal, parsed: Mapping[str, "Parsed"]) -> Signal:
     own = parsed[signal.name]
     lowest, highest = _limits(signal, own.minimum or 0, own.maximum or 0)
     labels = _labels(own)
-    codes = [code for code, label in labels.items() if _is_code(label, code * own.scale + own.offset)]
+    codes = [code for code, label in labels.items() if _is_code(label, code * signal.scale + signal.offset)]
     unit = speed_unit(signal.unit)
     is_unsigned = not (signal.bits.signed or signal.bits.is_float)
     if unit and is_unsigned and signal.span[1] * KMH_PER_UNIT[unit] >= LOWEST_CODE_KMH:

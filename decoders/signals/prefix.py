@@ -5,6 +5,7 @@ import numpy as np
 from ..frames import Frames
 
 LOOK_EVERY_S = 30.0
+LONGEST_LOOK_S = 480.0  # the first look comes later each time that the buffer was emptied undecided
 LOOK_EVERY_FRAMES = 25_000
 MAX_LOOKS = 20
 
@@ -17,6 +18,7 @@ class Prefix:
         self._channels: dict[str, int] = {}
         self._batches = [self._nothing()]
         self._looks = 0
+        self._first_look_s = LOOK_EVERY_S
         self._last_look_s = 0.0
         self._frames_since_look = 0
 
@@ -29,7 +31,8 @@ class Prefix:
         if not self._frames_since_look:
             self._last_look_s = float(frames.time_s[0])
         room = LOOK_EVERY_FRAMES - self._frames_since_look
-        late = np.flatnonzero(abs(frames.time_s[:room] - self._last_look_s) >= LOOK_EVERY_S)
+        wait_s = LOOK_EVERY_S if self._looks else self._first_look_s
+        late = np.flatnonzero(abs(frames.time_s[:room] - self._last_look_s) >= wait_s)
         taken = int(late[0]) if len(late) else min(room, len(frames))
         self._hold(frames[:taken])
         is_due = len(late) > 0 or taken == room
@@ -48,6 +51,7 @@ class Prefix:
     def take(self) -> Frames:
         frames = self.frames()
         self._batches, self._looks = [self._nothing()], 0
+        self._first_look_s = min(2 * self._first_look_s, LONGEST_LOOK_S)
         return frames
 
     def _hold(self, frames: Frames) -> None:

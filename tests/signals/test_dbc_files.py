@@ -5,6 +5,7 @@ from pathlib import Path
 
 import cantools
 import pytest
+from support import ROOT
 from toy_bus import CAR, decode, decoder_for, frame, write_dbc
 
 from cycletap import dbc as bundled
@@ -112,3 +113,10 @@ def test_missing_damaged_and_oversized_files_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(dbcfile, "MAX_DBC_BYTES", 10)
     with pytest.raises(CycletapError, match="over the limit"):
         decoder_for(dbc=(write_dbc(tmp_path, MOTION),))
+
+
+def test_the_guides_dbc_works(tmp_path):
+    guide = (ROOT / "docs/signals.md").read_text(encoding="utf-8")
+    text = guide.partition("```dbc")[2].partition("```")[0]
+    result = decode([frame(0, 0x1A0, "D007F8")], dbc=(write_dbc(tmp_path, text),))
+    assert (result.speeds.tolist(), result.slopes.tolist(), result.warnings) == ([20], [-2], "")

@@ -16,7 +16,16 @@ SPEED_NAMES = {
     "wheel": ["WHL_SPD_FL", "RearLeftWheelSpeed", "VL_Radgeschw", "FrontAxleSpeed"],
     "gnss": ["GPS Speed", "NavigationBasedVehicleSpeed"],
     "display": ["ClusterSpeed", "Speedometer", "Angezeigte_Geschwindigkeit"],
-    "lookalike": ["EngineSpeed", "SETSPEED", "SpeedLimit", "Wunschgeschw", "Average speed", "SpeedAccuracy"],
+    "lookalike": [
+        "EngineSpeed",
+        "SETSPEED",
+        "SpeedLimit",
+        "Wunschgeschw",
+        "Average speed",
+        "SpeedAccuracy",
+        "SpeedOfForwardVehicle",
+        "Средняя скорость",
+    ],
     "other": ["Odometer", "Voltage", ""],
 }
 SLOPE_NAMES = {
