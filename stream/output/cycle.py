@@ -19,7 +19,7 @@ from ..version import VERSION
 from .export import export
 from .summary import cycle_text, summary
 from .traces import Trace
-from .verdicts import Verdict, verdicts
+from .verdicts import Verdict, verdicts, verdicts_json
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -44,7 +44,7 @@ class Cycle:
 
     @property
     def table(self) -> "pa.Table":
-        """The columns of cycle.csv: time_s, speed_kmh and grade_pct, which is null in a cycle without grade."""
+        """cycle.csv as an Arrow table: time_s, speed_kmh and grade_pct, which is null without grade."""
         import pyarrow as pa
 
         speed, grade = self.analysis.speed_kmh, self.analysis.grade_pct
@@ -82,7 +82,7 @@ class Cycle:
         record = {
             "version": VERSION,
             "simulated": self.simulated,
-            "verdicts": {v.topic.lower(): {"word": v.word, "reason": v.reason} for v in self.verdicts},
+            "verdicts": verdicts_json(self.verdicts),
             **self.analysis.to_json(),
             "settings": self.settings,
             "inputs": self.inputs,
@@ -102,10 +102,15 @@ class Cycle:
 
     def files(self) -> dict[str, bytes]:
         """The content of each file that a build writes, by name."""
+        from .report.page import page
+        from .report.picture import picture
+
         record = json.dumps(self.to_json(), indent=1, allow_nan=False)
         return {
             "cycle.csv": self.to_csv().encode(),
             "cycle.json": f"{record}\n".encode(),
+            "report.html": page(self),
+            "cycle.png": picture(self),
         }
 
     def save(self, folder: str | os.PathLike[str]) -> list[str]:
@@ -128,6 +133,11 @@ class Cycle:
             Path(path).write_bytes(content)
         except OSError as error:
             raise CycletapError(f"cannot write {path}: {error.strerror}") from None
+
+    def _repr_png_(self) -> bytes:
+        from .report.picture import picture
+
+        return picture(self)
 
     def __repr__(self) -> str:
         judged = ", ".join(f"{verdict.word} {verdict.topic.lower()}" for verdict in self.verdicts)

@@ -3,6 +3,7 @@
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cycletap.decoders.ledger import Reason
@@ -74,12 +75,16 @@ def under_headings(sections: Mapping[str, Sequence[str]]) -> str:
     )
 
 
+def vehicles_by_source(sources: Mapping[str, Sequence[Source]]) -> list[tuple[Source, int]]:
+    """Each choice of signals once, with how many vehicles use it, the commonest first."""
+    named = ([replace(source, speed_step_kmh=0) for source in used] for used in sources.values())
+    return Counter(source for used in named for source in dict.fromkeys(used)).most_common()
+
+
 def _signals(sources: Mapping[str, Sequence[Source]]) -> list[str]:
-    """Each choice of signals once, the commonest first."""
-    uses = Counter(text for used in sources.values() for text in dict.fromkeys(map(str, used)))
     lines = (
-        shown(text, 3 * WIDTH) + (f", in {counted(vehicles, 'vehicle')}" if len(sources) > 1 else "")
-        for text, vehicles in uses.most_common()
+        shown(source, 3 * WIDTH) + (f", in {counted(vehicles, 'vehicle')}" if len(sources) > 1 else "")
+        for source, vehicles in vehicles_by_source(sources)
     )
     return _first(lines, "other choice")
 

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from cycletap.decoders.ledger import Ledger, Reason
 
 from ..cycle.analysis import Errors, Survey
+from ..cycle.confidence import MIN_UNITS
 from .words import ERRORS, counted, listed, time_text
 
 
@@ -39,6 +40,10 @@ def verdicts(errors: Errors, survey: Survey, ledger: Ledger) -> list[Verdict]:
     return [fit_verdict(errors), *filter(None, [input_verdict(ledger)]), data_verdict(survey, ledger)]
 
 
+def verdicts_json(judged: list[Verdict]) -> dict[str, dict[str, str]]:
+    return {verdict.topic.lower(): {"word": verdict.word, "reason": verdict.reason} for verdict in judged}
+
+
 def fit_verdict(errors: Errors) -> Verdict:
     judged = {name: limits for name, limits in FIT_LIMITS_PCT.items() if name in errors}
     beyond_close = [name for name, limits in judged.items() if errors[name] > limits.close]
@@ -52,7 +57,13 @@ def fit_verdict(errors: Errors) -> Verdict:
 def data_verdict(survey: Survey, ledger: Ledger) -> Verdict:
     confidence = survey.confidence
     if confidence.thin:
-        return Verdict("Data", "thin", "bad", confidence.verdict)
+        used, recorded = time_text(survey.profile.seconds), time_text(ledger[Reason.DECODED])
+        of = f", out of {recorded} recorded," if ledger[Reason.DECODED] > survey.profile.seconds + 60 else ""
+        reason = (
+            f"{used} of driving{of} is too little to tell how typical it is. "
+            f"Record at least {MIN_UNITS} vehicles, days, runs or hours."
+        )
+        return Verdict("Data", "thin", "bad", reason)
     if input_verdict(ledger):
         reason = f"The intervals cover chance, not what the gaps hide. {confidence.verdict}"
         return Verdict("Data", "doubtful", "bad", reason)
@@ -69,10 +80,10 @@ def input_verdict(ledger: Ledger) -> Verdict | None:
         ledger[Reason.MICROTRIPS],
         ledger[Reason.FRAGMENTS],
     )
-    faults = []
-    if measured_s < MIN_USABLE_SHARE * (kept_s + lost_s):
+    whole_s, faults = kept_s + lost_s, []
+    if measured_s < MIN_USABLE_SHARE * whole_s:
         faults.append(
-            f"Only {measured_s / (kept_s + lost_s):.0%} of {time_text(kept_s + lost_s)} is usable as recorded: "
+            f"Only {measured_s / whole_s:.0%} of {time_text(whole_s)} is usable as recorded: "
             f"{time_text(lost_s)} were missing or unusable and {time_text(bridged_s)} were filled in."
         )
     if cut > complete:

@@ -1,7 +1,7 @@
 """What a person reads for each figure: its name, its unit and its digits."""
 
 from collections.abc import Iterable, Mapping
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple
 
 from ..cycle.analysis import Survey
@@ -93,7 +93,7 @@ def side_by_side(data: Mapping[str, float], cycle: Mapping[str, float]) -> list[
     return [Row(FIGURES[name], value, cycle.get(name, 0.0)) for name, value in data.items()]
 
 
-def driving_text(survey: Survey, zone: tzinfo | None) -> str:
+def driving_text(survey: Survey, zone: tzinfo = UTC) -> str:
     data = survey.profile
     text = (
         f"{time_text(data.seconds)}, {distance_text(data.distance_km)}, "
