@@ -19,3 +19,10 @@ def indices_within(starts: Ints, ends: Ints) -> Ints:
     lengths = ends - starts
     indices: Ints = np.arange(lengths.sum()) + np.repeat(ends - np.cumsum(lengths), lengths)
     return indices
+
+
+def mask_within(length: int, starts: Ints, ends: Ints) -> Bools:
+    """True inside the ranges [start, end)."""
+    mask = np.zeros(length, bool)
+    mask[indices_within(starts, ends)] = True
+    return mask

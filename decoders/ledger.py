@@ -1,5 +1,6 @@
 """The one account of what was read, repaired and dropped."""
 
+import logging
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum
@@ -31,10 +32,12 @@ class Reason(Enum):
     CLOCK_JUMPS = "jumps", "repaired", "back in time each began a new run"
     KNOWN_INPUTS = "inputs", "dropped", "were in the store already"
     UNREADABLE_INPUTS = "inputs", "dropped", "could not be read"
+    OTHER_FILES = "files", "dropped", "in the folders were neither logs nor tables"
     DAMAGED_FILES = "files", "dropped", "of the store were damaged"
     UNSAVED = "seconds", "dropped", "could not be written to the store"
     DUPLICATE = "seconds", "dropped", "were duplicates"
     CONFLICTING = "seconds", "total", "overlap other driving of the same vehicle; both are kept"
+    GAPS = "seconds", "dropped", "were missing, in gaps too long to fill"
     # DECODED + BRIDGED + STANDING = KEPT + PARKED + FALSE_ZEROS + FROZEN + ISOLATED
     DECODED = "seconds", "total", "decoded"
     BRIDGED = "seconds", "repaired", "were bridged across short gaps"
@@ -84,6 +87,13 @@ class Ledger:
         self.counts.update(other.counts)
         for topic, text in other.warnings.items():
             self.warn(text, topic)
+
+    def copy(self) -> "Ledger":
+        return Ledger(self.counts.copy(), self.warnings.copy())
+
+    def log_warnings(self) -> None:
+        for text in self.warnings.values():
+            logging.getLogger("cycletap").warning("%s", text)
 
     def lines(self, *effects: Effect) -> list[str]:
         """The counts with these effects, as sentences."""

@@ -1,0 +1,62 @@
+"""Grade from altitude: the rise over the 100 m of road around each second."""
+
+import numpy as np
+
+from .arrays import Floats
+from .runs import MAX_BRIDGE_S, SECOND, Seconds
+
+HALF_SPAN_MM = 50_000
+MIN_SPAN_MM = 20_000  # over less road than this, the altitude's noise is all there is
+REACH_S = 45  # a slow vehicle uses less road, so that a second waits no longer than this for its grade
+STEP_S = MAX_BRIDGE_S + 1
+CONTEXT_S = REACH_S + 2 * STEP_S
+
+
+class GradeFromAltitude:
+    """Takes seconds whose `grade_pct` holds metres, and gives them back with grade, a little later."""
+
+    def __init__(self) -> None:
+        self._held: Seconds = np.empty(0, SECOND)
+        self._given = 0  # how many of the held seconds are only context
+
+    def update(self, seconds: Seconds, final: bool) -> Seconds:
+        held = np.concatenate([self._held, seconds])
+        if not len(held):
+            return held
+        time_s = held["time_s"]
+        ready = len(held) if final else max(self._given, np.searchsorted(time_s, time_s[-1] - CONTEXT_S))
+        graded = held[self._given : ready].copy()
+        graded["grade_pct"] = _grade_pct(held)[self._given : ready]
+        forgotten = max(ready - CONTEXT_S, 0)
+        self._held, self._given = held[forgotten:], int(ready - forgotten)
+        return graded
+
+
+def _grade_pct(seconds: Seconds) -> Floats:
+    # Whole millimetres make the sums the same wherever a batch begins.
+    fixes = np.flatnonzero(~np.isnan(seconds["grade_pct"]))
+    if len(fixes) < 2:
+        return np.full(len(seconds), np.nan)
+    step_s = np.diff(seconds["time_s"])
+    broken = step_s > STEP_S
+    speed_mps = seconds["speed_kmh"] / 3.6
+    step_mm = np.rint(500 * (speed_mps[1:] + speed_mps[:-1]) * step_s) * ~broken
+    path_mm = np.append(0, np.cumsum(step_mm))
+    clock_s = np.append(0, np.cumsum(np.where(broken, 10 * CONTEXT_S, step_s)))  # no span crosses a gap
+
+    run_mm = np.diff(path_mm[fixes])
+    usable = (np.diff(clock_s[fixes]) <= STEP_S) & (run_mm > 0)  # altitude that drifts at rest is no climb
+    rise_mm = np.diff(np.rint(1000 * seconds["grade_pct"][fixes]))
+    risen, travelled = (np.append(0, np.cumsum(part * usable)) for part in (rise_mm, run_mm))
+
+    first = np.maximum(
+        np.searchsorted(path_mm[fixes], path_mm - HALF_SPAN_MM, "right") - 1,
+        np.searchsorted(clock_s[fixes], clock_s - REACH_S),
+    )
+    last = np.minimum(
+        np.searchsorted(path_mm[fixes], path_mm + HALF_SPAN_MM),
+        np.searchsorted(clock_s[fixes], clock_s + REACH_S, "right") - 1,
+    )
+    first, last = np.clip([first, last], 0, len(fixes) - 1)
+    span_mm = travelled[last] - travelled[first]
+    return np.where(span_mm >= MIN_SPAN_MM, 100 * (risen[last] - risen[first]) / span_mm.clip(1), np.nan)

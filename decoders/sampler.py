@@ -1,0 +1,132 @@
+"""Readings to 1 Hz runs, the same however the readings are batched."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from .altitude import GradeFromAltitude
+from .arrays import Bools, Floats, Ints
+from .ledger import Ledger, Reason
+from .readings import Readings, Source
+from .runs import MAX_BRIDGE_S, MAX_GAP_S, SECOND, Run, Seconds
+from .timing import Timing, slope_seconds
+
+BLOCK = 32_768  # readings handled at once: they stay in cache
+MAX_TIME_S = 1e11
+MAX_SPEED_KMH = 500  # above any road vehicle, below the usual 16-bit "not available" codes
+MAX_GRADE_PCT = 60
+
+
+class Means:
+    """Means of readings by second, for the seconds that may still get more."""
+
+    def __init__(self) -> None:
+        self.second: Ints = np.empty(0, np.int64)
+        self._sum: Floats = np.empty(0)
+        self._count: Floats = np.empty(0)
+
+    def add(self, second: Ints, values: Floats) -> None:
+        self.second, group = np.unique(np.append(self.second, second), return_inverse=True)
+        self._sum = np.bincount(group, np.append(self._sum, values))
+        self._count = np.bincount(group, np.append(self._count, np.ones(len(values))))
+
+    def of(self, second: Ints) -> tuple[Floats, Floats]:
+        """The mean and the count at these seconds: NaN and 0 where there is none."""
+        at = np.searchsorted(self.second, second)
+        at[np.append(self.second, 0)[at] != second] = len(self.second)
+        count = np.append(self._count, 0)[at]
+        return np.append(self._sum, np.nan)[at] / np.maximum(count, 1), count
+
+    def keep(self, rows: Bools) -> None:
+        self.second, self._sum, self._count = self.second[rows], self._sum[rows], self._count[rows]
+
+
+class Sampler:
+    """Turns the readings of one recording into pieces of runs. A second leaves once the next has begun."""
+
+    def __init__(self, vehicle: str, trip: str, name: str, ledger: Ledger) -> None:
+        self.vehicle, self.trip, self.name, self.ledger = vehicle, trip, name, ledger
+        self.source = Source("bus", "", "")  # until the first readings
+        self._runs = 0
+        self._restart()
+
+    def update(self, readings: Readings) -> list[Run]:
+        self.source = readings.source  # on a bus it changes when a slope turns up late
+        time_s, speed_kmh, slope = self._plausible(readings)
+        with_speed = np.flatnonzero(~np.isnan(speed_kmh))
+        steps_s = np.diff(time_s[with_speed], prepend=self._previous_s)
+        jumps = set(with_speed[steps_s < -MAX_BRIDGE_S].tolist())
+        runs = []
+        for start, end in pairwise(sorted({*range(0, len(time_s), BLOCK), *jumps, len(time_s)})):
+            if start in jumps:
+                runs += self.flush()
+                self.ledger.add(Reason.CLOCK_JUMPS)
+                self._restart()
+            self._add(time_s[start:end], speed_kmh[start:end], slope[start:end])
+            runs += self._close(final=False)
+        return runs
+
+    def flush(self) -> list[Run]:
+        """Give the seconds still held, because the input has ended or fallen silent."""
+        return self._close(final=True)
+
+    def _restart(self) -> None:
+        self._timing, self._speeds, self._slopes = Timing(), Means(), Means()
+        self._altitude = GradeFromAltitude()
+        self._previous_s = self._latest_s = -np.inf
+        self._given_s = -(10**15)
+
+    def _plausible(self, readings: Readings) -> tuple[Floats, Floats, Floats]:
+        speed_kmh, slope = np.abs(readings.speed_kmh), readings.slope
+        timeless = np.abs(readings.time_s) > MAX_TIME_S
+        too_fast = speed_kmh > MAX_SPEED_KMH
+        too_steep = np.abs(slope) > (20_000 if self.source.slope_is_altitude else MAX_GRADE_PCT)
+        self.ledger.add(Reason.OUT_OF_ORDER, timeless.sum())
+        self.ledger.add(Reason.INVALID_SPEED, too_fast.sum())
+        self.ledger.add(Reason.INVALID_SLOPE, too_steep.sum())
+        columns = readings.time_s, np.where(too_fast, np.nan, speed_kmh), np.where(too_steep, np.nan, slope)
+        return (columns[0][~timeless], columns[1][~timeless], columns[2][~timeless])
+
+    def _add(self, time_s: Floats, speed_kmh: Floats, slope: Floats) -> None:
+        rows = np.flatnonzero(~np.isnan(speed_kmh))
+        if len(rows):
+            latest_s = np.maximum.accumulate(np.maximum(time_s[rows], self._latest_s))
+            self._previous_s, self._latest_s = time_s[rows[-1]], latest_s[-1]
+            in_order = time_s[rows] >= latest_s
+            self.ledger.add(Reason.OUT_OF_ORDER, len(rows) - in_order.sum())
+            rows = rows[in_order]
+        placed = self._timing.place(time_s[rows], speed_kmh[rows])
+        needed = np.flatnonzero(~np.isnan(placed.speed_kmh[1:])) + 1
+        self._speeds.add(placed.second[needed], placed.speed_kmh[needed])
+
+        sloped = np.flatnonzero(~np.isnan(slope))
+        if len(sloped):
+            second = slope_seconds(time_s[sloped], np.searchsorted(rows, sloped, "right"), placed)
+            self._slopes.add(second, slope[sloped])
+            # While there is no speed, slope piles up; only that of the last moments can still find one.
+            near = [np.abs(self._slopes.second - s) <= MAX_BRIDGE_S for s in (second[-1], placed.second[-1])]
+            self._slopes.keep(near[0] | near[1] | np.isin(self._slopes.second, self._speeds.second))
+
+    def _close(self, final: bool) -> list[Run]:
+        closing = self._speeds.second if final else self._speeds.second[:-1]
+        seconds: Seconds = np.empty(len(closing), SECOND)
+        seconds["time_s"] = closing
+        seconds["speed_kmh"], seconds["speed_readings"] = self._speeds.of(closing)
+        seconds["grade_pct"], seconds["slope_readings"] = self._slopes.of(closing)
+        if len(closing):
+            self._speeds.keep(self._speeds.second > closing[-1])
+            self._slopes.keep(self._slopes.second > closing[-1])
+        if self.source.slope_is_altitude:
+            seconds = self._altitude.update(seconds, final)
+        return self._as_runs(seconds)
+
+    def _as_runs(self, seconds: Seconds) -> list[Run]:
+        opens = np.diff(seconds["time_s"], prepend=self._given_s) > MAX_GAP_S + 1
+        runs = []
+        for start, end in pairwise(sorted({0, *np.flatnonzero(opens).tolist(), len(seconds)})):
+            self._runs += int(opens[start])
+            runs.append(
+                Run(self.vehicle, self.trip, f"{self.name}-{self._runs}", self.source, seconds[start:end])
+            )
+            self._given_s = runs[-1].last_s
+        return runs
