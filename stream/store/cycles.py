@@ -1,0 +1,66 @@
+"""A store's cycles: numbered, immutable versions, and a pointer to the current one."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from cycletap.decoders.errors import CycletapError
+
+from .folder import Folder
+from .store import Store, is_store
+
+POINTER = "current.json"
+RECORD = "version.json"  # written last, so a version that has it is whole
+
+Version = dict[str, Any]  # `version`, `built_s`, `reason`, and whatever else its publisher recorded
+
+
+class Cycles:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._root = store.root / "cycles"
+
+    def folder(self, version: int) -> Folder:
+        return self._root / f"{version:06d}"
+
+    def versions(self) -> list[Version]:
+        """The whole versions, oldest first."""
+        return [record for number in self._numbers() if (record := self._record(number))]
+
+    def current(self) -> Version | None:
+        """The version pointed at; with the pointer lost or damaged, the newest whole one."""
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            if record := self._record(json.loads(self._root.read(POINTER))["version"]):
+                return record
+        return next(reversed(self.versions()), None)
+
+    def publish(self, files: Mapping[str, bytes], record: Mapping[str, Any]) -> Version:
+        """Add a version and make it current."""
+        with self._store.lock("cycles"):
+            whole = [number for number in self._numbers() if self.folder(number).has(RECORD)]
+            number = max(whole, default=0) + 1
+            version = {"version": number, **record}
+            for name, data in {**files, RECORD: json.dumps(version, indent=1).encode()}.items():
+                self.folder(number).write(name, data)
+            self._root.write(POINTER, json.dumps({"version": number}).encode())
+        return version
+
+    def _numbers(self) -> list[int]:
+        return [int(name) for name in self._root.folder_names() if name.isdecimal()]
+
+    def _record(self, number: int) -> Version | None:
+        with suppress(FileNotFoundError, ValueError):
+            record: Version = json.loads(self.folder(number).read(RECORD))
+            return record
+        return None
+
+
+def current_cycle_path(location: str) -> str | None:
+    """A store's current cycle.csv; None if the location is not a store."""
+    if not is_store(Folder.at(location)):
+        return None
+    current = Cycles(Store.open(location)).current()
+    if current is None:
+        raise CycletapError(f"{location} has no cycle yet; `cycletap status --store` shows what it holds")
+    return f"{location.rstrip('/')}/cycles/{current['version']:06d}/cycle.csv"

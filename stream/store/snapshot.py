@@ -1,0 +1,71 @@
+"""Reading stores: the driving in the window, with its ledger."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Self
+
+from cycletap.decoders.clock import is_date
+from cycletap.decoders.ledger import Ledger, Reason
+from cycletap.decoders.readings import Source
+
+from ..trips.excerpt import Excerpt, excerpt_of
+from ..trips.microtrips import Driving
+from ..trips.settings import TripSettings
+from .folder import Folder
+from .holdings import Holdings
+from .weeks import WEEK_S, Summary, Week, weeks_of
+from .window import window_start_s
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    holdings: Sequence[Holdings]
+    weeks: list[tuple[Week, Summary]]  # by vehicle, then time
+
+    @classmethod
+    def of(
+        cls,
+        holdings: Sequence[Holdings],
+        settings: TripSettings,
+        *,
+        window_s: float | None = None,
+        scratch: Folder | None = None,
+        threads: int = 1,
+    ) -> Self:
+        """Microtrips that the stores lack for these settings are derived, and kept in `scratch`."""
+        with ThreadPoolExecutor(threads) as pool:
+            weeks = [week for held in holdings for week in weeks_of(held, settings).values()]
+            summaries = list(pool.map(lambda week: week.summary(scratch), weeks))
+            if window_s and (from_s := window_start_s(summaries, window_s)):
+                undated = [week for week in weeks if not is_date(week.start_s)]  # they never age out
+                dated = [w.since(from_s) for w in weeks if is_date(w.start_s) and w.start_s + WEEK_S > from_s]
+                weeks = sorted(undated + dated, key=lambda week: (week.holdings.vehicle, week.number))
+                summaries = list(pool.map(lambda week: week.summary(scratch), weeks))
+        return cls(holdings, list(zip(weeks, summaries, strict=True)))
+
+    @property
+    def driving(self) -> Driving:
+        return [week.microtrips for week, summary in self.weeks if summary.first_s is not None]
+
+    def ledger(self) -> Ledger:
+        ledger = Ledger()
+        for part in (*(held.ledger() for held in self.holdings), *(s.ledger for _, s in self.weeks)):
+            ledger.absorb(part)
+        return ledger
+
+    def sources(self) -> dict[str, list[Source]]:
+        """The signals used, by vehicle."""
+        sources: dict[str, dict[Source, None]] = {}
+        for week, summary in self.weeks:
+            sources.setdefault(week.holdings.vehicle, {}).update(dict.fromkeys(summary.sources))
+        return {vehicle: list(used) for vehicle, used in sources.items()}
+
+    def excerpt(self, vehicles: Sequence[str] = ()) -> Excerpt | None:
+        """A few minutes before and after the filter, from the busiest week of these vehicles, or of all."""
+        weeks = [pair for pair in self.weeks if not vehicles or pair[0].holdings.vehicle in vehicles]
+        if not weeks:
+            return None
+        week, _ = max(weeks, key=lambda pair: pair[1].ledger[Reason.KEPT])
+        runs = week.reading(lambda week: week.runs(Ledger()))
+        return excerpt_of(max(runs, key=lambda run: (run.seconds["speed_kmh"] > 0).sum()), week.settings)

@@ -1,0 +1,180 @@
+"""A vehicle's week: the unit in which seconds are compacted and microtrips derived.
+
+The seconds are the truth. A file of microtrips is named after the seconds and settings that made it, so one
+that is missing, damaged or out of date is simply derived again.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import TypeVar
+
+import numpy as np
+
+from cycletap.decoders.ledger import Ledger
+from cycletap.decoders.readings import Source
+from cycletap.decoders.runs import MAX_GAP_S, Run
+
+from ..trips.detector import REACH_S, microtrips_of
+from ..trips.microtrips import Microtrips
+from ..trips.settings import TripSettings
+from ..version import VERSION
+from .folder import DamagedFile, File, Folder, digest
+from .holdings import Holdings, despite_compaction, span_s
+from .merge import count_conflicts, merge
+from .parquet import Notes, encode_microtrips, read_microtrips, read_notes, read_runs
+
+WEEK_S = 7 * 86_400
+
+T = TypeVar("T")
+
+
+def by_week(runs: Sequence[Run]) -> dict[int, list[Run]]:
+    """The runs, cut where weeks meet."""
+    weeks = defaultdict(list)
+    for run in runs:
+        for number in range(run.first_s // WEEK_S, run.last_s // WEEK_S + 1):
+            if len(part := run.between(number * WEEK_S, (number + 1) * WEEK_S)):
+                weeks[number].append(part)
+    return weeks
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What is known of a week without reading its microtrips."""
+
+    ledger: Ledger
+    sources: list[Source]
+    distance_km: float
+    first_s: int | None  # of driving; None if the vehicle never moved
+    last_s: int | None
+
+    @classmethod
+    def from_notes(cls, notes: Notes) -> "Summary":
+        sources = [Source(**source) for source in notes["sources"]]
+        ledger = Ledger.from_json(notes["ledger"])
+        return cls(ledger, sources, notes["distance_km"], notes["first_s"], notes["last_s"])
+
+
+@dataclass
+class Week:
+    holdings: Holdings
+    number: int
+    settings: TripSettings
+    files: list[File] = field(default_factory=list)
+    journalled: list[Run] = field(default_factory=list)
+    neighbours: list["Week"] = field(default_factory=list)  # those that a run continues into
+    cached: File | None = None
+    from_s: int | None = None  # where the window begins, if inside this week
+
+    @property
+    def start_s(self) -> int:
+        return self.number * WEEK_S
+
+    @property
+    def stem(self) -> str:
+        """How the file of this week's microtrips begins."""
+        weeks = self, *self.neighbours
+        names = [file.name for week in weeks for file in week.files]
+        unsealed = [digest(run.seconds.tobytes()) for week in weeks for run in week.journalled]
+        recipe = [names, unsealed, asdict(self.settings), VERSION, self.from_s]
+        return f"{self.start_s}_{digest(json.dumps(recipe).encode())}"
+
+    def since(self, from_s: int) -> "Week":
+        return self if from_s <= self.start_s else replace(self, from_s=from_s, cached=None)
+
+    def runs(self, ledger: Ledger) -> list[Run]:
+        """The week's own seconds, merged."""
+        runs = list(self.journalled)
+        for file in self.files:
+            stored, notes = read_runs(file, self.holdings.vehicle)
+            runs += stored
+            ledger.absorb(Ledger.from_json(notes["ledger"]))
+        return runs if len(self.files) == 1 and not self.journalled else merge(runs, ledger)
+
+    def summary(self, keep_in: Folder | None = None) -> Summary:
+        """If that takes deriving the microtrips, they are saved in `keep_in`."""
+
+        def summarise(week: Week) -> Notes:
+            if week.cached:
+                return read_notes(week.cached)
+            trips, notes = week._derive()
+            if keep_in:
+                self.cached = keep_in.publish(week.stem, ".parquet", encode_microtrips(trips, notes))
+            return notes
+
+        return Summary.from_notes(self.reading(summarise))
+
+    def microtrips(self) -> Microtrips:
+        vehicle = self.holdings.vehicle
+        return self.reading(
+            lambda week: read_microtrips(week.cached, vehicle) if week.cached else week._derive()[0]
+        )
+
+    def reading(self, read: Callable[["Week"], T]) -> T:
+        """Read this week or, if a file of it has gone or is damaged, what the store holds of it now."""
+
+        def afresh() -> T:
+            holdings = Holdings.of(self.holdings.stores, self.holdings.vehicle, check=True)
+            self.holdings.damaged = holdings.damaged
+            week = weeks_of(holdings, self.settings).get(
+                self.number, Week(holdings, self.number, self.settings)
+            )
+            return read(week.since(self.from_s or self.start_s))
+
+        try:
+            return read(self)
+        except (FileNotFoundError, DamagedFile):
+            return despite_compaction(afresh)
+
+    def _derive(self) -> tuple[Microtrips, Notes]:
+        ledger = Ledger()
+        runs = own = self.runs(ledger)
+        count_conflicts(own, ledger)
+        span = self.from_s or self.start_s, self.start_s + WEEK_S
+        if self.neighbours:
+            around = (run for week in self.neighbours for run in week.runs(Ledger()))
+            near = (run.between(self.start_s - REACH_S, span[1] + REACH_S) for run in around)
+            runs = merge([*own, *filter(len, near)], Ledger())
+        # A run's number is its start, made unique among runs that start together.
+        trips = Microtrips.join(
+            [
+                microtrips_of(run, self.settings, ledger, (run.first_s << 20) + n, span)
+                for n, run in enumerate(runs)
+            ]
+        )
+        return trips, {
+            "version": VERSION,
+            "settings": asdict(self.settings),
+            "ledger": ledger.to_json(),
+            "sources": [asdict(source) for source in dict.fromkeys(run.source for run in own)],
+            "graded": not np.isnan(trips.grade_pct).all(),
+            "distance_km": trips.speed_kmh.sum() / 3600,
+            "first_s": int(trips.start_s.min()) if len(trips) else None,
+            "last_s": int((trips.start_s + trips.duration_s).max()) if len(trips) else None,
+        }
+
+    def _spans_s(self) -> list[tuple[int, int]]:
+        return [*map(span_s, self.files), *((run.first_s, run.last_s) for run in self.journalled)]
+
+
+def weeks_of(holdings: Holdings, settings: TripSettings) -> dict[int, Week]:
+    """The vehicle's weeks by number, in time order."""
+    journalled = by_week(holdings.journalled)
+    numbers = sorted({*journalled, *(span_s(file)[0] // WEEK_S for file in holdings.seconds)})
+    weeks = {
+        number: Week(holdings, number, settings, journalled=journalled.get(number, [])) for number in numbers
+    }
+    for file in holdings.seconds:
+        weeks[span_s(file)[0] // WEEK_S].files.append(file)
+    for week in weeks.values():
+        if following := weeks.get(week.number + 1):
+            gap_s = min(following._spans_s())[0] - max(last_s for _, last_s in week._spans_s())
+            if gap_s <= MAX_GAP_S + 1:
+                week.neighbours.append(following)
+                following.neighbours.append(week)
+    derived = {file.name.rpartition("_")[0]: file for file in holdings.microtrips}
+    for week in weeks.values():
+        week.cached = derived.get(week.stem)
+    return weeks
