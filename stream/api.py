@@ -1,0 +1,214 @@
+"""The Python API: a function for each command. Heavy modules are imported by the function that needs them."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, Unpack
+
+from cycletap.decoders.errors import CycletapError
+from cycletap.decoders.ledger import Ledger
+
+from .settings import Options, Settings, StrPath
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from cycletap.decoders.signals.inspection import Inspection
+    from cycletap.decoders.tables.inspection import TableInspection
+
+    from .output.compare import Comparison
+    from .output.cycle import Cycle
+    from .output.traces import Trace
+    from .store.status import Status
+
+DEMO_HOURS = 12
+
+logger = logging.getLogger("cycletap")
+
+
+class Table(Protocol):
+    """A pandas or polars frame, an Arrow table, or anything else that Arrow can stream."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+Inputs = StrPath | Table | Iterable[StrPath | Table]
+
+
+def build(
+    inputs: Inputs,
+    *,
+    out: StrPath | None = None,
+    microtrips: StrPath | None = None,
+    progress: bool = False,
+    **options: Unpack[Options],
+) -> Cycle:
+    """The cycle that stands for the driving in logs, tables, folders or stores.
+
+    `out` is a folder for the cycle's files, and `microtrips` a file for what it was measured against.
+    """
+    from .cycle.build import build_cycle
+    from .ingest.gather import gather
+    from .output.cycle import Cycle
+    from .output.microtrips import microtrip_writer
+
+    settings = Settings.of(options)
+    with (
+        microtrip_writer(Path(microtrips)) if microtrips else nullcontext() as write,
+        gather(inputs, settings, progress) as found,
+    ):
+        snapshot, chosen = found.snapshot, settings.cycle.only_vehicle
+        analysis = build_cycle(
+            snapshot.driving, settings.cycle, found.ledger, threads=settings.cores, on_classified=write
+        )
+        sources = {name: used for name, used in snapshot.sources().items() if name in (chosen or [name])}
+        cycle = Cycle(
+            analysis, found.ledger, sources, found.names, settings.to_json(), snapshot.excerpt(chosen)
+        )
+    if out is not None:
+        cycle.save(out)
+    return cycle
+
+
+def decode(inputs: Inputs, **options: Unpack[Options]) -> pa.Table:
+    """The 1 Hz seconds, unfiltered: time_s, speed_kmh, grade_pct (null where unknown), vehicle and trip.
+
+    The ledger is in the schema's metadata, as JSON under `ledger`.
+    """
+    from .ingest.decoding import Decoding
+    from .store.parquet import seconds_table
+
+    decoding = Decoding(inputs, Settings.of(options))
+    table = seconds_table(list(decoding)).select(["time_s", "speed_kmh", "grade_pct", "vehicle", "trip"])
+    decoding.ledger.log_warnings()
+    return table.replace_schema_metadata({"ledger": json.dumps(decoding.ledger.to_json())})
+
+
+def inspect(input: StrPath | Table | None = None, **options: Unpack[Options]) -> Inspection | TableInspection:
+    """What a log or a table holds, or the DBCs alone, with the candidates for speed and slope."""
+    from cycletap.decoders.logs import log_format, read_log
+
+    from .ingest.inputs import sort_inputs
+
+    settings, ledger = Settings.of(options), Ledger()
+    paths, tables = [], []
+    if input is not None:
+        found = sort_inputs(input, ledger)
+        if found.stores:
+            raise CycletapError(f"{found.stores[0]} is a store; `cycletap status --store` says what it holds")
+        paths = [file.path for file in found.files if log_format(file.path)]
+        tables = [*found.tables, *(file.path for file in found.files)]
+    if tables and not paths:
+        from cycletap.decoders.tables import inspect_table
+
+        return inspect_table(tables[0], settings.source, ledger)
+
+    from cycletap.decoders.signals.catalog import load_catalog
+    from cycletap.decoders.signals.inspection import inspect as inspect_signals
+
+    catalog = load_catalog(settings.source, ledger)
+    logs = [
+        read_log(p, settings.source, ledger, message_ids=catalog.message_ids, threads=settings.cores)
+        for p in paths
+    ]
+    return inspect_signals(catalog, settings.source, chain(*logs) if logs else None, ledger)
+
+
+def status(store: StrPath, *, check: bool = False, **options: Unpack[Options]) -> Status:
+    """What a store holds, its ledger and its cycle versions. `check` reads every file for damage."""
+    from .store.status import Status
+    from .store.store import Store
+
+    return Status.of(Store.open(os.fspath(store)), Settings.of(options).trips, check)
+
+
+def compare(
+    cycle: Cycle | StrPath, inputs: Inputs, *, progress: bool = False, **options: Unpack[Options]
+) -> Comparison:
+    """How far a cycle is from the driving. It may be built, a file, a store's, or a name such as "wltc"."""
+    from .cycle.build import measure
+    from .ingest.gather import gather
+    from .output.compare import compare as compare_trace
+
+    settings, trace = Settings.of(options), _trace(cycle, Settings.of({}))
+    with gather(inputs, settings, progress) as found:
+        survey = measure(found.snapshot.driving, settings.cycle, found.ledger, threads=settings.cores)
+    return compare_trace(trace, survey, found.ledger)
+
+
+def export(
+    cycle: Cycle | StrPath, format: str, out: StrPath | None = None, **options: Unpack[Options]
+) -> bytes:
+    """A cycle as a simulator or a dynamometer takes it; also written to `out`, if that is given."""
+    from .output.export import FORMATS
+    from .output.export import export as export_trace
+
+    trace = _trace(cycle, Settings.of(options))
+    content = export_trace(trace, format)
+    if trace.grade_pct is not None and not FORMATS[format].has_grade:
+        logger.warning("%s has no place for grade, so the grade is left out", format)
+    if out is not None:
+        Path(out).write_bytes(content)
+    return content
+
+
+def simulate(
+    trace: StrPath | None = None,
+    *,
+    duration: int = 3600,
+    seed: int = 0,
+    start: float | None = None,
+    channel: str = "can0",
+    other_traffic_hz: int = 50,
+) -> Iterator[bytes]:
+    """A simulated candump log, in chunks: `duration` seconds in a hilly town, or the given trace."""
+    from importlib import import_module
+
+    simulation = import_module("cycletap.simulate")
+
+    if trace is None:
+        speed_kmh, grade_pct = simulation.town_drive(duration, seed)
+    else:
+        given = _trace(trace, Settings.of({}))
+        speed_kmh, grade_pct = given.speed_kmh, given.grade_pct
+    start_s = simulation.START_S if start is None else start
+    return simulation.candump(
+        speed_kmh, grade_pct, start_s=start_s, channel=channel, other_traffic_hz=other_traffic_hz, seed=seed
+    )
+
+
+def demo(out: StrPath | None = None, *, seed: int = 0) -> Cycle:
+    """Simulate a hilly town's CAN log, replay it and build its cycle. With `out`, the log is kept there too."""
+    with tempfile.TemporaryDirectory(prefix="cycletap-") if out is None else nullcontext(out) as folder:
+        log = Path(folder, "simulated.log")
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with log.open("wb") as file:
+            file.writelines(simulate(duration=DEMO_HOURS * 3600, seed=seed, other_traffic_hz=5))
+        built = build(log, seed=seed, vehicle="simulated")
+    cycle = replace(built, inputs=[log.name], settings={**built.settings, "simulated": True})
+    if out is not None:
+        cycle.save(out)
+    return cycle
+
+
+def _trace(cycle: Cycle | StrPath, settings: Settings) -> Trace:
+    from .output.traces import read_trace
+
+    if not isinstance(cycle, str | os.PathLike):
+        return cycle.trace
+    path, ledger = os.fspath(cycle), Ledger()
+    if os.path.isdir(path) or path.startswith("s3://"):
+        from .store.cycles import current_cycle_path
+
+        path = current_cycle_path(path) or path
+    trace = read_trace(path, settings.source, ledger)
+    ledger.log_warnings()
+    return trace

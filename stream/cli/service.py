@@ -1,0 +1,5 @@
+"""The commands that run the service."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

@@ -1,0 +1,80 @@
+"""The seconds in logs and tables, with no store."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from cycletap.decoders.errors import CycletapError
+from cycletap.decoders.ledger import Ledger, Reason
+from cycletap.decoders.readings import Source
+from cycletap.decoders.runs import Run, rejoin
+
+from ..settings import Settings
+from ..store.intake import Intake
+from ..store.merge import count_conflicts, merge
+from .fleet import Fleet, Memory
+from .inputs import sort_inputs
+
+
+class Decoding:
+    """Iterate for the runs; `ledger` and `sources` are complete afterwards.
+
+    One input streams. Several are joined in time order, with repeated driving given once.
+    """
+
+    def __init__(self, inputs: Any, settings: Settings, progress: bool = False) -> None:
+        self.ledger = Ledger()
+        self.sources: dict[str, list[Source]] = {}  # by vehicle
+        self.distance_km = 0.0
+        self._found = sort_inputs(inputs, self.ledger)
+        self._settings, self._progress = settings, progress
+
+    def __iter__(self) -> Iterator[Run]:
+        found = self._found
+        streams = len(found.files) + len(found.tables) == 1 and not found.stores
+        for run in self._pieces() if streams else self._merged():
+            self.ledger.add(Reason.DECODED, len(run))
+            self.distance_km += run.distance_km
+            if run.source not in (sources := self.sources.setdefault(run.vehicle, [])):
+                sources.append(run.source)
+            yield run
+        if not self.sources:
+            seen = "; ".join(self.ledger.lines("total", "dropped")) or "nothing"
+            raise CycletapError(f"no second with a valid speed in {', '.join(found.names)}; there was {seen}")
+
+    def summary(self) -> str:
+        """The signals used, how much driving there was, and what was dropped."""
+        sources = dict.fromkeys(str(source) for used in self.sources.values() for source in used)
+        vehicles = f" of {len(self.sources)} vehicles" * (len(self.sources) > 1)
+        seconds = self.ledger[Reason.DECODED]
+        amount = f"{seconds:,} seconds{vehicles}: {seconds / 3600:,.2f} h, {self.distance_km:,.2f} km"
+        return "\n".join([*sources, amount, *self.ledger.lines("dropped", "repaired")])
+
+    def _pieces(self) -> Iterator[Run]:
+        intakes: dict[str, Intake] = {}
+        fleet = Fleet(self._settings, Memory(), self.ledger)
+        for batch in fleet.batches(self._found.files, self._found.tables, self._progress):
+            intakes[batch.intake.key] = batch.intake
+            yield from batch.runs
+        for intake in intakes.values():
+            self.ledger.absorb(intake.ledger)
+
+    def _merged(self) -> Iterator[Run]:
+        by_vehicle: dict[str, list[Run]] = {}
+        for run in (*self._pieces(), *self._stored()):
+            by_vehicle.setdefault(run.vehicle, []).append(run)
+        for vehicle in sorted(by_vehicle):
+            merged = merge(rejoin(by_vehicle[vehicle]), self.ledger)
+            count_conflicts(merged, self.ledger)
+            yield from merged
+
+    def _stored(self) -> Iterator[Run]:
+        if not self._found.stores:
+            return
+        from ..store.holdings import holdings_of
+        from ..store.store import Store
+        from ..store.weeks import weeks_of
+
+        for holdings in holdings_of([Store.open(location) for location in self._found.stores], check=True):
+            for week in weeks_of(holdings, self._settings.trips).values():
+                yield from week.reading(lambda week: week.runs(Ledger()))
+            self.ledger.absorb(holdings.ledger())

@@ -1,0 +1,122 @@
+"""What the paths on a command line stand for: files, each with its vehicle, and stores."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any
+
+from cycletap.decoders.errors import CycletapError
+from cycletap.decoders.files import is_pipe
+from cycletap.decoders.ledger import Ledger, Reason
+
+if TYPE_CHECKING:
+    from ..store.folder import Folder
+
+# What lies beside logs in a folder and holds no driving.
+BYSTANDERS = {
+    ".dbc",
+    ".kcd",
+    ".sym",
+    ".arxml",
+    ".json",
+    ".toml",
+    ".yaml",
+    ".yml",
+    ".ini",
+    ".md",
+    ".html",
+    ".pdf",
+}
+BYSTANDERS |= {".png", ".jpg", ".jpeg", ".mp4", ".py", ".sh", ".db"}
+
+
+@dataclass(frozen=True)
+class Input:
+    path: str
+    vehicle: str | None  # None leaves it to --vehicle, the table or the store
+    size: int = 0
+    modified_ns: int = 0
+
+
+@dataclass
+class Inputs:
+    files: list[Input] = field(default_factory=list)
+    stores: list[str] = field(default_factory=list)
+    tables: list[Any] = field(default_factory=list)  # in memory
+    names: list[str] = field(default_factory=list)  # as the user gave them
+
+
+def sort_inputs(inputs: Any, ledger: Ledger) -> Inputs:
+    """One input or several, each a path or a table. In a folder, each subfolder is a vehicle or a store."""
+    is_one = isinstance(inputs, str | os.PathLike) or _is_table(inputs) or not isinstance(inputs, Iterable)
+    found, paths = Inputs(), []
+    for given in [inputs] if is_one else inputs:
+        if isinstance(given, str | os.PathLike):
+            paths.append(os.fspath(given))
+        elif _is_table(given):
+            found.tables.append(given)
+        else:
+            raise CycletapError(
+                f"an input is a path or a pandas, polars or Arrow table, not a {type(given).__name__}"
+            )
+    found.names = paths + [f"table {number}" for number, _ in enumerate(found.tables, 1)]
+    for path in _expanded(paths):
+        if is_pipe(path):
+            found.files.append(Input(path, None))
+        elif os.path.isfile(path):
+            status = os.stat(path)
+            found.files.append(Input(path, None, status.st_size, status.st_mtime_ns))
+        elif os.path.isdir(path) or path.startswith("s3://"):
+            _add_tree(path, found, ledger)
+        else:
+            raise CycletapError(f"{path}: no such file or folder")
+    if not (found.files or found.stores or found.tables):
+        raise CycletapError(f"no log, table or store in {', '.join(paths) or 'the inputs'}")
+    return found
+
+
+def _is_table(given: object) -> bool:
+    return hasattr(given, "__arrow_c_stream__")
+
+
+def _expanded(paths: Sequence[str]) -> Iterator[str]:
+    """With wildcards matched, as they are not in Python or on Windows."""
+    for path in paths:
+        yield from [path] if os.path.exists(path) else sorted(glob.glob(path)) or [path]
+
+
+def _add_tree(path: str, found: Inputs, ledger: Ledger) -> None:
+    from ..store.folder import Folder
+    from ..store.store import is_store
+
+    root = Folder.at(path)
+    if is_store(root):
+        found.stores.append(path)
+    elif (entry := root.filesystem.get_file_info(root.path)).is_file:
+        found.files.append(Input(path, None, entry.size, entry.mtime_ns or 0))
+    elif root.entries():
+        _add_folder(root, path.rstrip("/"), None, found, ledger)
+    else:
+        raise CycletapError(f"{path}: there is nothing in it")
+
+
+def _add_folder(folder: "Folder", shown: str, vehicle: str | None, found: Inputs, ledger: Ledger) -> None:
+    from ..store.store import MARKER
+
+    entries = folder.entries()
+    names = {entry.base_name for entry in entries}
+    if MARKER in names:
+        found.stores.append(shown)
+        return
+    # A cycle built into the folder earlier is no driving.
+    results = {"cycle.csv"} if "cycle.json" in names else set()
+    for entry in entries:
+        name, path = entry.base_name, f"{shown}/{entry.base_name}"
+        if not entry.is_file and (not folder.is_local or Path(entry.path).is_dir()):
+            _add_folder(folder / name, path, vehicle or name, found, ledger)
+        elif PurePosixPath(name).suffix.lower() in BYSTANDERS or name in results or name.startswith("~$"):
+            ledger.add(Reason.OTHER_FILES)
+        else:
+            found.files.append(Input(path, vehicle, entry.size or 0, entry.mtime_ns or 0))

@@ -1,0 +1,139 @@
+"""Batches into a store, for any number of vehicles."""
+
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Self
+
+from cycletap.decoders.errors import CycletapError
+from cycletap.decoders.ledger import Ledger
+from cycletap.decoders.runs import Run
+
+from ..settings import Settings
+from ..store.holdings import holdings_of
+from ..store.store import Store
+from ..store.writer import Writer
+from .batch import Batch
+from .fleet import Memory
+
+SYNC_S = 2.0
+MAX_UNSEALED_S = 400_000  # 13 MB
+MAX_WRITERS = 100  # each holds a file open, for its lock
+
+
+class StoreUnwritable(CycletapError):
+    """A write failed, as on a full disk. The recorder keeps what it could not write, so a call may be retried."""
+
+
+class Recorder:
+    def __init__(self, store: Store, settings: Settings, retain_s: float | None = None) -> None:
+        self.store = store
+        self.ledger = Ledger()  # faults of the store's files
+        self._settings, self._retain_s = settings, retain_s
+        self._writers: dict[str, Writer] = {}  # the most recently used last
+        self._recovered: set[str] = set()
+        self._uncompacted: set[str] = set()
+        self._synced_s = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    @property
+    def unsealed_s(self) -> int:
+        return sum(writer.unsealed_s for writer in self._writers.values())
+
+    def claim(self, vehicle: str) -> None:
+        """Become the vehicle's writer, and mend what the last one left. `record` does this as needed."""
+        with self._writing():
+            self._writer(vehicle)
+
+    def memory(self) -> Memory:
+        """What the store knows, with every file checked if it is near enough."""
+        memory = Memory(self.store.default_vehicle)
+        for held in holdings_of([self.store], self.store.root.is_local, self._settings.cores):
+            memory.complete |= {key for key, intake in held.intakes.items() if intake.complete}
+            memory.choices[held.vehicle] = held.choice
+            memory.losses += len(held.damaged) + len(held.set_aside)
+            if held.journals or held.damaged:
+                self._uncompacted.add(held.vehicle)
+        return memory
+
+    def record(self, batch: Batch) -> None:
+        """Take a batch. It is on the disk after the next `sync`, which this calls when one is overdue."""
+        with self._writing():
+            for run in batch.runs:
+                self._writer(run.vehicle).append([run])
+            owner = self._writer(batch.intake.vehicle)
+            if batch.intake.complete:  # which must not be said before all its seconds are safe
+                for writer in self._writers.values():
+                    if writer is not owner and writer.unsealed_s:
+                        writer.seal()
+            owner.note(batch.intake)
+            while self.unsealed_s > MAX_UNSEALED_S:
+                max(self._writers.values(), key=lambda writer: writer.unsealed_s).seal()
+        if self.store.root.durable and time.monotonic() - self._synced_s > SYNC_S:
+            self.sync()
+
+    def sync(self) -> None:
+        """Write what was recorded to the journals."""
+        self._synced_s = time.monotonic()
+        with self._writing():
+            for writer in self._writers.values():
+                writer.sync()
+
+    def foresee(self, vehicle: str, provisional: Sequence[Run]) -> None:
+        """Have the next `sync` also keep the seconds that a decoder still holds."""
+        with self._writing():
+            self._writer(vehicle).foresee(provisional)
+
+    def seal(self) -> None:
+        """Write what was recorded to Parquet."""
+        with self._writing():
+            for writer in self._writers.values():
+                writer.seal()
+
+    def compact(self, threads: int = 1) -> None:
+        """Seal, then tidy the vehicles that have changed and save their microtrips."""
+        self.seal()
+        with self._writing(), ThreadPoolExecutor(threads) as pool:
+            while vehicles := sorted(self._uncompacted)[:MAX_WRITERS]:
+                writers = [self._writer(vehicle) for vehicle in vehicles]
+                list(pool.map(lambda writer: writer.compact(self._retain_s), writers))
+                self._uncompacted -= set(vehicles)
+
+    def close(self) -> None:
+        """Keep what was recorded, and let other writers in."""
+        try:
+            self.seal()
+        finally:
+            while self._writers:
+                self._writers.popitem()[1].release()
+
+    def _writer(self, vehicle: str) -> Writer:
+        if len(self._writers) >= MAX_WRITERS and vehicle not in self._writers:
+            oldest = next(iter(self._writers))
+            self._writers[oldest].seal()
+            self._writers.pop(oldest).release()
+        writer = self._writers.pop(vehicle, None) or Writer(
+            self.store, vehicle, self._settings.trips, self.ledger
+        )
+        self._writers[vehicle] = writer
+        if vehicle not in self._recovered:
+            writer.recover()
+            self._recovered.add(vehicle)
+        self._uncompacted.add(vehicle)
+        return writer
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            reason = error.strerror or error
+            raise StoreUnwritable(
+                f"cannot write to {self.store.location}: {reason}. What it held is intact"
+            ) from None
