@@ -19,6 +19,7 @@ WANDER_KMH = 15.0  # what it may stray to among buildings
 AGREEMENT = 0.12  # speedometers may read a tenth high
 AGREEMENT_KMH = 0.75
 LAG_KMH = 3.0
+MOST_JUMPS = 0.2  # real signals have spikes and dropouts, but fewer
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,10 +103,14 @@ class Trace:
         )
         return f"{self.values.min():.1f} to {self.values.max():.1f}{shown}, mean {self.values.mean():.1f}"
 
-    def jump_share(self, per_s: float, at_once: float) -> float:
-        """The share of readings further from the last than a road vehicle can get in the time."""
-        jumps = abs(np.diff(self.values)) > per_s * abs(np.diff(self.time_s)) + at_once + 2 * self.step
-        return int(np.count_nonzero(jumps)) / max(len(jumps), 10)
+    def is_jumpy(self, per_s: float, at_once: float) -> bool:
+        """Whether it often changes faster than is possible, from reading to reading or second to second."""
+
+        def jump_share(time_s: Floats, values: Floats) -> float:
+            jumps = abs(np.diff(values)) > per_s * abs(np.diff(time_s)) + at_once + 2 * self.step
+            return int(np.count_nonzero(jumps)) / max(len(jumps), 20)  # a few readings prove nothing
+
+        return max(jump_share(self.time_s, self.values), jump_share(*self.seconds)) > MOST_JUMPS
 
     def beside(self, other: "Trace") -> tuple[Floats, Floats]:
         """Both speeds, at the moments when both are known and either moves."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ..units import KMH_PER_UNIT, SpeedUnit
 from .evidence import WANDER_KMH, Trace
 
-HARDEST_BRAKING_KMH_S = 45.0
+HARDEST_BRAKING_KMH_S = 35.0
 FROZEN_S = 110  # nobody holds one exact speed for this long
 SLOW_S = 2.0
 WANDER_S = 10  # a satellite fix at rest does not stray beyond WANDER_KMH for so long
@@ -35,7 +35,7 @@ def _own_fault(trace: Trace) -> str | None:
         return no_readings(trace)
     if not trace.candidate.unit:
         return f"has no unit to go by; if it is the speed, give --speed {trace.candidate} --speed-unit"
-    if trace.jump_share(per_s=HARDEST_BRAKING_KMH_S, at_once=4) > 0.25:
+    if trace.is_jumpy(per_s=HARDEST_BRAKING_KMH_S, at_once=4):
         return "jumps about as no vehicle can"
     if trace.is_held and trace.moving_s and not trace.candidate.is_trusted:
         return _held_text(trace)
@@ -100,5 +100,7 @@ def doubts(chosen: Trace, witnesses: Sequence[Trace]) -> Iterator[str]:
         yield _held_text(chosen)
     if top_kmh > (280 if candidate.unit == "km/h" else 180):
         yield f"reaches {top_kmh:.0f} km/h if it is in {candidate.unit}; if it is not, give --speed-unit"
+    if (invalid := chosen.carried - chosen.flagged - len(chosen.values)) > max(chosen.carried / 5, 50):
+        yield f"is invalid in {invalid:,} of its first {chosen.carried:,} frames; is the DBC this vehicle's?"
     if candidate.kind == "other":
         yield "was chosen for its unit alone; if it is not the speed, give --speed"

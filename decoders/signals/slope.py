@@ -76,7 +76,7 @@ def _fault(trace: Trace) -> str | None:
         return no_readings(trace)
     if not trace.candidate.unit:
         return f"has no unit to go by (if it is the slope, give --slope {trace.candidate} --slope-unit)"
-    if trace.jump_share(per_s=10, at_once=30 if _is_altitude(trace) else 8) > 0.25:
+    if trace.is_jumpy(per_s=10, at_once=30 if _is_altitude(trace) else 8):
         return "jumps about as no road does"
     if _is_altitude(trace):
         return None
