@@ -6,7 +6,7 @@ import lzma
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol, cast
 
@@ -54,16 +54,13 @@ def open_bytes(path: str) -> Iterator[io.BufferedReader]:
 
     Reading past the intact part of a compressed file raises CutShort.
     """
-    with ExitStack() as opened:
-        try:
-            stream = opened.enter_context(_open(path))
+    try:
+        with _open(path) as stream:
             magic = stream.peek()
-        except OSError as error:
-            raise CycletapError(f"{path}: cannot be read: {error.strerror or error}") from None
-        decompressor = next(
-            (new for pattern, new in _DECOMPRESSORS.items() if re.match(pattern, magic)), None
-        )
-        yield joined(_decompress(stream, decompressor, path)) if decompressor else stream
+            new = next((new for start, new in _DECOMPRESSORS.items() if re.match(start, magic)), None)
+            yield joined(_decompress(stream, new, path)) if new else stream
+    except OSError as error:
+        raise CycletapError(f"{path}: cannot be read: {error.strerror or error}") from None
 
 
 def is_pipe(path: str) -> bool:

@@ -31,13 +31,13 @@ class Format(NamedTuple):
 FORMATS = {
     "BLF": Format(blf.recognises, blf.read),
     "MF4": Format(mf4.recognises, mf4.read),
+    "candump": Format(candump.is_logged, candump.read),
+    "candump screen": Format(candump.is_shown, candump.read),
     "ASC": Format(asc.recognises, asc.read),
     "TRC": Format(trc.recognises, trc.read),
     "GVRET CSV": Format(csv.GVRET.recognises, csv.GVRET.read),
     "panda CSV": Format(csv.PANDA.recognises, csv.PANDA.read),
     "python-can CSV": Format(csv.PYTHON_CAN.recognises, csv.PYTHON_CAN.read),
-    "candump": Format(candump.is_logged, candump.read),
-    "candump screen": Format(candump.is_shown, candump.read),
 }
 
 
@@ -68,10 +68,7 @@ def read_log(
         if not (found := _recognise(first_lines)):
             raise CycletapError(f"{name}: not a CAN log in a known format ({', '.join(FORMATS)})")
         log = Log(name, stream, first_lines, is_pipe(path), options, ledger, wanted, message_ids, threads)
-        try:
-            yield from FORMATS[found].read(log)
-        except OSError as error:
-            raise CycletapError(f"{name}: reading failed: {error.strerror or error}") from None
+        yield from FORMATS[found].read(log)
 
 
 def start_time_s(path: str, options: SourceOptions) -> float | None:

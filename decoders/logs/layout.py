@@ -12,6 +12,7 @@ say what may differ between those lines; everything else must be the same.
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -32,8 +33,8 @@ Matcher = Callable[[str], re.Match[str] | None]
 
 
 def pattern(text: str) -> Matcher:
-    """A matcher of whole lines, indifferent to letter case and to white space around them."""
-    return re.compile(rf"\s*+(?:{text})\s*+", re.ASCII | re.IGNORECASE | re.DOTALL).fullmatch
+    """A matcher of whole lines, whatever their letter case and the space around them. Compiled on first use."""
+    return partial(re.fullmatch, rf"(?ais)\s*+(?:{text})\s*+")
 
 
 def first_match(matcher: Matcher, lines: list[str]) -> re.Match[str] | None:

@@ -88,9 +88,9 @@ def blocks(log: Log) -> Iterator[Bytes]:
         unfinished = tail[tail.rfind(b"\n") + 1 :]
         if filled > len(unfinished):
             yield block[: filled - len(unfinished)]
-        if unfinished.endswith(b"\0"):  # a power cut leaves long runs of zeros
-            unfinished = unfinished.rstrip(b"\0") + b"\0"
-        ended |= len(unfinished) > MAX_LINE_BYTES  # the parser refuses it, knowing its line number
+        if b"\0" in unfinished:  # a power cut leaves long runs of zeros; one marks the line as damaged
+            unfinished = b"\0" + unfinished.replace(b"\0", b"")
+        ended |= len(unfinished) > MAX_LINE_BYTES + 1  # the parser refuses it, knowing its line number
         size = min(2 * size, BLOCK_BYTES)
     if unfinished:
         yield np.frombuffer(unfinished + b"\n", np.uint8)

@@ -204,6 +204,13 @@ def test_zeros_left_by_a_power_cut_cost_one_line(path, sample):
     assert ledger[Reason.DAMAGED_LINES] == 1
 
 
+def test_a_log_goes_on_after_zeros(path):
+    line = b"(1.0) can0 1A0#8813\n"
+    path.write_bytes(line + bytes(lines.FIRST_BLOCK_BYTES - len(line) - 5) + 3 * line)
+    rows, ledger = read(path)
+    assert (len(rows), ledger[Reason.DAMAGED_LINES]) == (3, 1)
+
+
 @every_text_format
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
 def test_a_pipe_yields_what_has_arrived(path, tmp_path, sample):
