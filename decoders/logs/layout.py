@@ -33,7 +33,7 @@ Matcher = Callable[[str], re.Match[str] | None]
 
 
 def pattern(text: str) -> Matcher:
-    """A matcher of whole lines, whatever their letter case and the space around them. Compiled on first use."""
+    """A matcher of whole lines, whatever their case and the space around them. Compiled on first use."""
     return partial(re.fullmatch, rf"(?ais)\s*+(?:{text})\s*+")
 
 

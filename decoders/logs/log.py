@@ -47,8 +47,9 @@ class Log:
     def warn(self, text: str, topic: str) -> None:
         self.ledger.warn(f"{self.name}: {text}", f"{topic} in {self.name}")
 
-    def warn_cut_short(self, cut: CutShort) -> None:
-        self.ledger.warn(f"{cut}; the frames before that are kept", f"cut in {self.name}")
+    def warn_cut_short(self, cut: CutShort | None = None) -> None:
+        cause = cut or f"{self.name}: the file is cut short"
+        self.ledger.warn(f"{cause}; the frames before that are kept", f"cut in {self.name}")
 
     def map(self, work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
         """Results in order, working only a few tasks ahead, and none on a pipe, where that would wait."""

@@ -145,7 +145,7 @@ def _read_group(mdf: Any, group: int, step: int, log: Log) -> Iterator[tuple[flo
             is_kept &= log.wanted(records.can_id)
         yield records.time_s.max(initial=-np.inf), records.where(np.flatnonzero(is_kept))
         if len(records.time_s) < min(step, count - offset):
-            log.warn_cut_short(CutShort(f"{log.name}: the file is cut short"))
+            log.warn_cut_short()
             return
 
 
