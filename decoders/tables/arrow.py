@@ -68,6 +68,10 @@ def distinct(cells: Cells) -> tuple[Ints, list[str]]:
     return places, [*texts, ""]
 
 
+def count_matches(cells: Cells, pattern: str) -> int:
+    return int(bools(call("match_substring_regex", as_text(cells), pattern)).sum())
+
+
 def joined_text(*parts: Cells) -> Cells:
     """Each row's cells with a space between them."""
     space = text_cells([" "])[0]

@@ -2,7 +2,8 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
 from math import nan
 from typing import NamedTuple, get_args
 from zoneinfo import ZoneInfo
@@ -14,10 +15,12 @@ from ..errors import CycletapError
 from ..options import DateOrder
 
 DAY_S = 86_400
-MAX_UNREADABLE_DATES = 20  # with words in them: each is tried in every language
+SPREADSHEET_EPOCH_DAYS = 25_569  # spreadsheets count days from 1899-12-30
+MAX_UNREADABLE_DATES = 10  # with words in them: each is tried in every language
 ZONE_STEP_S = 900  # every zone changes its offset on a quarter of an hour
 CLOCK = "\0"  # stands where the clock time was
 
+_EPOCH = date(1970, 1, 1)
 _HALVES = {
     0.0: re.compile(r"(?<![a-z])a\.? ?m\b\.?|上午|午前|오전", re.IGNORECASE),
     12.0: re.compile(r"(?<![a-z])p\.? ?m\b\.?|下午|午後|오후", re.IGNORECASE),
@@ -66,13 +69,17 @@ class Calendar:
         if len({*meant.values()}) > 1:
             choices = " or ".join(f"--date-order {order} for {day:%d %B %Y}" for order, day in meant.items())
             raise CycletapError(f"{self._name}: the date {text} is ambiguous; give {choices}")
-        return next((DAY_S * (day - date(1970, 1, 1)).days for day in meant.values()), nan)
+        return next((DAY_S * (day - _EPOCH).days for day in meant.values()), nan)
 
     def _read(self, text: str) -> dict[str, date]:
         """What a date means in each order that can be meant."""
+        if re.fullmatch(r"[3-7]\d{4}(\.0*)?", text):  # as a spreadsheet numbers the days of this century
+            return dict.fromkeys(
+                get_args(DateOrder), _EPOCH + timedelta(float(text) - SPREADSHEET_EPOCH_DAYS)
+            )
         if match := _NUMERIC.fullmatch(text):
             return _numeric_dates([part for part in match.groups() if part])
-        if not re.search(r"[^\W\d]", text) or len(re.findall(r"\d+", text)) < 2:
+        if not re.search(r"[a-zA-Z]{3}|[^\W\x00-\x7f]", text) or len(re.findall(r"\d+", text)) < 2:
             return {}
         dates = _worded_dates(text)
         self._unreadable += not dates
@@ -108,6 +115,7 @@ def _numeric_dates(parts: list[str]) -> dict[str, date]:
     return dates
 
 
+@lru_cache(maxsize=64)
 def _worded_dates(text: str) -> dict[str, date]:
     import dateparser
 
@@ -117,10 +125,9 @@ def _worded_dates(text: str) -> dict[str, date]:
         )
 
     orders = get_args(DateOrder)
-    if re.search(r"\d{4}", text):  # with the month in words, that leaves only the day
-        found = dict.fromkeys(orders, parse("ymd" if text[:4].isdigit() else "dmy"))
-    else:
-        found = {order: parse(order) for order in orders}
+    likeliest = parse("ymd" if text[:4].isdigit() else "dmy")
+    settled = not likeliest or re.search(r"\d{4}", text)  # the year and the month leave only the day
+    found = {order: likeliest if settled else parse(order) for order in orders}
     return {order: moment.date() for order, moment in found.items() if moment}
 
 
@@ -130,6 +137,7 @@ class WallClock:
     def __init__(self, zone: ZoneInfo) -> None:
         self._zone = zone
         self._latest_s = -np.inf  # within the repeated hour
+        self._plain_rows = 0  # outside that hour, from the start of the batch up to that time
         self._repeating = False
 
     def unix_s(self, local_s: Floats) -> Floats:
@@ -138,13 +146,14 @@ class WallClock:
         steps, step = np.unique(np.nan_to_num(local_s).clip(0, 1e11) // ZONE_STEP_S, return_inverse=True)
         moments = [datetime.fromtimestamp(ZONE_STEP_S * count, UTC) for count in steps]
         first_s, second_s = (np.array([self._offset_s(at, fold) for at in moments])[step] for fold in (0, 1))
+        plain_rows = np.cumsum((first_s == second_s) & np.isfinite(local_s))
         for row in np.flatnonzero(first_s > second_s):
             change_s, back_s = first_s[row] - second_s[row], self._latest_s - local_s[row]
-            if row and first_s[row - 1] == second_s[row - 1] and np.isfinite(local_s[row - 1]):
-                self._repeating, back_s = False, 0
-            self._repeating = abs(back_s) <= change_s and (self._repeating or back_s > change_s / 2)
-            self._latest_s = local_s[row]
+            goes_on = abs(back_s) <= change_s and plain_rows[row] == self._plain_rows
+            self._repeating = goes_on and (self._repeating or back_s > change_s / 2)
+            self._latest_s, self._plain_rows = local_s[row], plain_rows[row]
             first_s[row] -= change_s * self._repeating
+        self._plain_rows -= plain_rows[-1]
         unix_s: Floats = local_s - first_s
         return unix_s
 

@@ -11,6 +11,7 @@ from .sheet import MAX_COLUMNS, Column
 
 HEAD_ROWS = 1000  # the header lies within these
 SAMPLE_ROWS = 20
+SUMMARY_ROWS = 2  # a header with no more rows than this may belong to a summary above the table
 
 Row = Sequence[str]
 
@@ -37,13 +38,15 @@ class Header(NamedTuple):
 def find_header(rows: Sequence[Row], options: SourceOptions) -> Header | None:
     """The row that best names the numbers below it. Numbers with no such row get numbered columns."""
     headers: list[Header] = []
+    rows_below = 0
     for number, row in enumerate(rows):
-        if headers and headers[-1].is_sure and number >= headers[-1].body + SAMPLE_ROWS:
-            break
         if 2 * _count_values(row) < sum(bool(cell.strip()) for cell in row):
             header = _header_at(rows, number, options)
             if not headers or header.rank > headers[-1].rank:
                 headers.append(header)
+                rows_below = 0
+        elif (rows_below := rows_below + any(row)) > SUMMARY_ROWS and headers and headers[-1].is_sure:
+            break
     if headers:
         return headers[-1]
     widths = _widths(rows, 0)

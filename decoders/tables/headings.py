@@ -123,6 +123,8 @@ def _time(name: str) -> Heading | None:
 
 def _slope(name: str) -> Heading | None:
     title, unit = split_unit(name, "slope")
+    if not words(title):  # "grad" alone is a gradient, not German degrees
+        title, unit = name, None
     kind, score = slope_meaning(title)
     return Heading("slope", unit, score, kind) if score else None
 

@@ -13,7 +13,7 @@ from ..errors import CycletapError
 from ..ledger import Ledger
 from ..options import SourceOptions
 from ..readings import Source
-from .arrow import Cells, distinct
+from .arrow import Cells, count_matches, distinct
 from .columns import all_candidates, alternatives
 from .headings import Heading
 from .quantities import Quantity, choose_slope, choose_speed
@@ -66,7 +66,7 @@ def find_layout(sheet: Sheet, options: SourceOptions, ledger: Ledger) -> Layout:
         later = [fault.removeprefix(sheet.name).lstrip(":, ") for fault in faults[1:]]
         raise CycletapError(". Also, ".join([faults[0], *later]))
 
-    if slope and row_count(sample) < PREFIX_ROWS and not np.isfinite(slope.sample.values).any():
+    if slope and row_count(sample) < PREFIX_ROWS and not count_matches(sample[slope.column], r"\d"):
         slope = None
     vehicle = next(iter(found["vehicle"]), None)
     trip = next((column for column in found["trip"] if not _is_odometer(sample[column])), None)

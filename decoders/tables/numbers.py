@@ -12,11 +12,12 @@ import pyarrow as pa
 
 from ..arrays import Floats, Ints
 from ..errors import CycletapError
-from .arrow import Cells, as_text, bool_cells, bools, call, distinct, floats
+from .arrow import Cells, as_text, bool_cells, bools, call, count_matches, distinct, floats
 
 _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _WITH_UNIT = re.compile(rf"'?({_NUMBER})\s*([^\d\s.:+-]\D{{0,24}})?")
-_SPACED_THOUSANDS = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}\b)")
+_BETWEEN_THOUSANDS = re.compile(r"(?<=\d)([ '\u2019](?=\d{3}\b)|\.(?=\d{3}\.\d))")
+_ACCOUNTANTS_MINUS = re.compile(r"^\((\d.*)\)$|^([\d.]+)-$")
 _PROBE_ROWS = 64
 
 
@@ -66,7 +67,7 @@ def read_numbers(cells: Cells) -> Numbers:
 
 def _number_and_unit(text: str) -> tuple[float, str]:
     text = unicodedata.normalize("NFKC", text[:100]).replace("\u2212", "-").strip()
-    match = _WITH_UNIT.fullmatch(_SPACED_THOUSANDS.sub("", text))
+    match = _WITH_UNIT.fullmatch(_ACCOUNTANTS_MINUS.sub(r"-\1\2", _BETWEEN_THOUSANDS.sub("", text)))
     return (float(match[1]), match[2] or "") if match else (np.nan, "")
 
 
@@ -87,18 +88,20 @@ class LargeNumbers:
         return read_numbers(cells)
 
     def _find_mark(self, cells: Cells) -> str | None:
-        if _count(cells[-_PROBE_ROWS:], r"^\D*\d{4}"):
+        if count_matches(cells[-_PROBE_ROWS:], r"^\D*\d{4}"):
             return ""
         for mark, other in ",.", ".,":
-            if not (grouped := _count(cells, _grouped(mark))):
+            if not (grouped := count_matches(cells, _grouped(mark))):
                 continue
-            if _count(cells, rf"\d[{mark}]\d{{3}}[.,]\d"):
+            if count_matches(cells, rf"\d[{mark}]\d{{3}}[.,]\d"):
                 return mark
-            if grouped < _count(cells, rf"\d[{mark}]\d") or _count(self.beside, rf"\d[{mark}]\d"):
+            if grouped < count_matches(cells, rf"\d[{mark}]\d") or count_matches(
+                self.beside, rf"\d[{mark}]\d"
+            ):
                 return ""
-            if _count(cells, rf"^\D*[1-9]\d\d([{other}]\d+)?\D*$"):  # 999, and then 1,000
+            if count_matches(cells, rf"^\D*[1-9]\d\d([{other}]\d+)?\D*$"):  # 999, and then 1,000
                 return mark
-            if _count(self.beside, rf"\d[{other}]\d"):
+            if count_matches(self.beside, rf"\d[{other}]\d"):
                 return mark if mark == "," or grouped == len(cells) - cells.null_count else ""
             if mark == ",":
                 example = cells.filter(call("match_substring", cells, ","))[0]
@@ -111,7 +114,3 @@ class LargeNumbers:
 
 def _grouped(mark: str) -> str:
     return rf"^\s*[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+(\D|$)"
-
-
-def _count(cells: Cells, pattern: str) -> int:
-    return int(bools(call("match_substring_regex", as_text(cells), pattern)).sum())

@@ -40,7 +40,7 @@ class Labels:
         place, texts = distinct(batch[self._column])
         numbers = np.zeros(len(texts), np.int64)
         for used in np.flatnonzero(np.bincount(place)).tolist():
-            name = texts[used].strip()
+            name = " ".join(texts[used].split())
             numbers[used] = self._numbers.setdefault(name, len(self.names))
             if numbers[used] == len(self.names):
                 self.names.append(name)

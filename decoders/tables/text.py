@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from typing import IO, cast
 
 import pyarrow as pa
 import pyarrow.csv
-from charset_normalizer import from_bytes
+from charset_normalizer import CharsetMatch, from_bytes
 
 from ..errors import CycletapError
 from ..files import PIECE_BYTES, CutShort, joined
@@ -19,6 +20,7 @@ from ..ledger import Ledger, Reason
 from ..options import SourceOptions
 from .arrow import text_cells
 from .header import HEAD_ROWS, Header, Row, find_header
+from .headings import heading
 from .sheet import Batch, Column, Sheet
 
 BLOCK_CHARACTERS = 1 << 20
@@ -140,10 +142,19 @@ def _decoded(stream: io.BufferedReader, name: str, ledger: Ledger) -> io.TextIOW
     stream = joined(_intact(stream, ledger))
     head = stream.read(ENCODING_SAMPLE_BYTES)
     whole_lines = head if b"\0" in head else head.rpartition(b"\n")[0] or head
-    if not (match := from_bytes(whole_lines, cp_isolation=ENCODINGS, threshold=1.0).best()):
+    matches = from_bytes(whole_lines, cp_isolation=ENCODINGS, threshold=1.0)
+    if not (match := max(matches, key=_plausibility, default=None)):
         raise CycletapError(f"{name}: neither a CAN log nor a table (CSV, Parquet or a workbook)")
     pieces = chain([head], iter(partial(stream.read1, PIECE_BYTES), b""))
     return io.TextIOWrapper(joined(pieces), match.encoding.replace("utf_8", "utf_8_sig"), errors="replace")
+
+
+def _plausibility(match: CharsetMatch) -> tuple[bool, int]:
+    """A table has too few words for statistics to tell its encoding, but we know what headings to expect."""
+    text = str(match)[:4096]
+    cells = [cell for cell in re.split(r"[\t;|,\r\n]", text) if not cell.isascii()][:50]
+    known = sum(bool(said.score) + bool(said.unit) for said in map(heading, cells))
+    return match.encoding == "utf_8" and "\0" not in text[:8], known
 
 
 def _intact(stream: io.BufferedReader, ledger: Ledger) -> Iterator[bytes]:

@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Floats
 from ..errors import CycletapError
 from ..options import SourceOptions
-from .arrow import Cells, as_text, call
+from .arrow import Cells, as_text, count_matches
 from .columns import alternatives
 from .headings import SECONDS_PER_UNIT, SETTLED, Heading, heading, time_unit
 from .numbers import LargeNumbers
@@ -115,10 +115,10 @@ def _is_stamped(column: Column, sample: Batch) -> bool:
 
 
 def _are_days(cells: Cells) -> bool:
-    first = as_text(cells.drop_null()[:100])
-    dated = call("match_substring_regex", first, r"\d\D+\d.*\d|\d{8}").to_pylist()
-    timed = call("match_substring_regex", first, r"[1-9]0?:\d\d|:0?[1-9]").to_pylist()
-    return any(dated) and not any(timed)
+    first = cells.drop_null()[:100]
+    return count_matches(first, r"\d\D+\d.*\d|\d{5}") > 0 and not count_matches(
+        first, r"[1-9]0?:\d\d|:0?[1-9]"
+    )
 
 
 def _variety(cells: Cells) -> int:

@@ -11,8 +11,8 @@ from ..arrays import Floats
 from ..clock import FIRST_DATE_S, LAST_DATE_S
 from ..errors import CycletapError
 from ..options import SourceOptions
-from .arrow import Cells, as_text, bools, call, distinct, floats, joined_text, text_cells
-from .dates import CLOCK, DAY_S, Calendar, WallClock
+from .arrow import Cells, as_text, call, count_matches, distinct, floats, joined_text, text_cells
+from .dates import CLOCK, DAY_S, SPREADSHEET_EPOCH_DAYS, Calendar, WallClock
 from .headings import SECONDS_PER_UNIT, time_unit
 from .numbers import LargeNumbers
 from .sheet import Batch, Column
@@ -21,7 +21,6 @@ Clock = Callable[[Batch], Floats]  # takes batches in order; NaN where a row has
 
 LONGEST_PLAIN_STEP_S = 5  # a counter with no unit and longer steps may well count milliseconds
 SHORTEST_PLAIN_STEP_S = 0.001
-SPREADSHEET_EPOCH_DAYS = 25_569  # spreadsheets count days from 1899-12-30
 
 _CLOCK = r"^(?P<before>[^:]*?)(?P<first>\d{1,4}):(?P<middle>[0-5]?\d)(?::(?P<last>[0-6]?\d))?"
 _CLOCK += r"(?:[.,:](?P<fraction>\d+))?(?P<after>(?:[^\d:.,].*|,.*)?)$"
@@ -34,13 +33,8 @@ class UnitNeeded(CycletapError):
 
 def is_clock_text(cells: Cells) -> bool:
     """Whether the cells are mostly clock times rather than numbers."""
-    if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
-        return False
-    sample = as_text(cells.drop_null()[:1000])
-    with_colon, with_digit = (
-        bools(call("match_substring_regex", sample, p)).sum() for p in (r"\d:\d", r"\d")
-    )
-    return bool(2 * with_colon > with_digit)
+    sample = cells.drop_null()[:200]
+    return 2 * count_matches(sample, r"\d:\d") > count_matches(sample, r"\d")
 
 
 class Counter:
@@ -80,7 +74,7 @@ class Counter:
         return self._unit if own and self._forced else own
 
     def _evident_unit(self, values: Floats, plain: bool) -> str:
-        """Dates of this century in s, ms, us and ns lie far apart, so their size tells the unit."""
+        """Dates of this century lie far apart in s, ms, us, ns and a spreadsheet's days, which tells them."""
         step = usual_step(values)
         if not step:
             return "s"
@@ -88,6 +82,9 @@ class Counter:
             size_s, step_s = _in_seconds(np.array([np.median(values), step]), unit)
             if FIRST_DATE_S <= size_s < LAST_DATE_S and SHORTEST_PLAIN_STEP_S / 2 <= step_s <= DAY_S:
                 return unit
+        is_this_century = FIRST_DATE_S <= (np.median(values) - SPREADSHEET_EPOCH_DAYS) * DAY_S < LAST_DATE_S
+        if is_this_century and step * DAY_S < 30:
+            return "day"
         if plain or SHORTEST_PLAIN_STEP_S / 2 <= step <= LONGEST_PLAIN_STEP_S:
             return "s"
         raise UnitNeeded(

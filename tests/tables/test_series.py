@@ -1,0 +1,91 @@
+"""Rows find their vehicle and trip, in bounded batches."""
+
+from collections import defaultdict
+from itertools import groupby
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from table_files import read, saved
+
+from cycletap.decoders.errors import CycletapError
+from cycletap.decoders.ledger import Ledger
+from cycletap.decoders.options import SourceOptions
+from cycletap.decoders.tables import formats, read_table, series, sheet
+
+TRIPS = [(vehicle, trip) for vehicle in ("007", "=van") for trip in ("out", "back")]
+ROWS = [
+    {
+        "vehicle": vehicle,
+        "trip": trip,
+        "time": second + 50 * (trip == "back"),
+        "speed_kmh": 20 * n + second / 4,
+    }
+    for n, (vehicle, trip) in enumerate(TRIPS)
+    for second in range(50)
+]
+ORDERS = {
+    "trip after trip": ROWS,
+    "vehicles interleaved": sorted(ROWS, key=lambda row: row["time"]),
+    "trips interleaved": sorted(ROWS, key=lambda row: row["time"] % 50),
+    "newest first": ROWS[::-1],
+    "shuffled": list(np.random.default_rng(0).permutation(ROWS)),
+}
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    monkeypatch.setattr(formats, "BATCH_ROWS", 32)
+    monkeypatch.setattr(sheet, "PREFIX_ROWS", 32)
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_each_trip_comes_whole_and_in_order(order):
+    parts = read(pa.Table.from_pylist(ORDERS[order])).parts
+    speeds = defaultdict(list)
+    for part in parts:
+        speeds[part.vehicle, part.trip] += part.speed_kmh.tolist()
+    assert speeds == {trip: [20 * n + second / 4 for second in range(50)] for n, trip in enumerate(TRIPS)}
+    for vehicle in "007", "=van":
+        assert len(list(groupby(part.trip for part in parts if part.vehicle == vehicle))) == 2
+
+
+def test_labels_stay_as_they_were_typed(tmp_path):
+    parts = read(saved(tmp_path, "Vehicle ID,time,speed_kmh\n007,0,1\nNA,0,2\n,0,3\n")).parts
+    assert {part.vehicle for part in parts} == {"007", "NA", None}
+
+
+def test_a_trip_meter_is_no_label():
+    parts = read(pa.table({"time": range(9), "speed_kmh": [50] * 9, "Trip": np.arange(9) / 70})).parts
+    assert [part.trip for part in parts] == [None]
+
+
+def test_a_sample_rate_counts_each_vehicles_own_rows():
+    got = read(pa.table({"vehicle": ["a", "b"] * 40, "speed_kmh": [1, 2] * 40}), sample_rate=10)
+    assert got.time_s[got.speed_kmh == 2].tolist() == [row / 10 for row in range(40)]
+
+
+def test_vehicles_with_no_label_are_not_averaged():
+    unlabelled = pa.Table.from_pylist(ORDERS["vehicles interleaved"]).drop_columns(["vehicle"])
+    with pytest.raises(CycletapError, match="several vehicles"):
+        read(unlabelled)
+
+
+def test_rows_in_order_are_streamed():
+    made = []
+
+    def batches():
+        for start in range(0, 32_000, 32):
+            made.append(start)
+            yield pa.record_batch({"time": range(start, start + 32), "speed_kmh": [9] * 32})
+
+    stream = pa.RecordBatchReader.from_batches(pa.schema({"time": "int64", "speed_kmh": "int64"}), batches())
+    for readings in read_table(stream, SourceOptions(), Ledger()):
+        assert made[-1] == readings.time_s[0]
+    assert len(made) == 1000
+
+
+def test_too_many_rows_to_sort_are_refused(monkeypatch):
+    monkeypatch.setattr(series, "MAX_SORTED_ROWS", 100)
+    with pytest.raises(CycletapError, match="sort them by vehicle, trip and time"):
+        read(pa.Table.from_pylist(ORDERS["shuffled"]))

@@ -1,0 +1,200 @@
+"""Times, against the standard library's."""
+
+from datetime import UTC, datetime, timedelta, timezone
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from table_files import read
+
+from cycletap.decoders.errors import CycletapError
+from cycletap.decoders.ledger import Reason
+from cycletap.decoders.tables import formats, sheet
+
+START = datetime(2024, 10, 25, 23, 59, 57, 250_000, UTC)
+MOMENTS = [START + timedelta(seconds=second) for second in range(6)]
+UNIX_S = np.array([moment.timestamp() for moment in MOMENTS])
+
+
+def times(cells, name="Time", others=None, **options):
+    columns = {name: cells, "Speed (km/h)": [30.0] * len(cells), **(others or {})}
+    return read(pa.table(columns), **options).time_s
+
+
+def written(form, moments=MOMENTS):
+    return [moment.strftime(form) for moment in moments]
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    monkeypatch.setattr(formats, "BATCH_ROWS", 4)
+    monkeypatch.setattr(sheet, "PREFIX_ROWS", 4)
+
+
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%dT%H:%M:%S.%fZ",
+        "%Y-%m-%d %H:%M:%S.%f",
+        " %Y-%m-%dT%H:%M:%S,%f+0000",
+        "%Y/%m/%d %H:%M:%S.%f UTC",
+        "%Y%m%d %H:%M:%S.%f",
+        "%d.%m.%Y %H:%M:%S,%f",
+        "%d/%m/%Y, %H:%M:%S:%f",
+        "%m/%d/%Y %I:%M:%S.%f %p",
+        "%H:%M:%S.%f %d-%m-%Y",
+        "%d-%b-%Y %H:%M:%S.%f",
+        "%d-OCT-%Y %H:%M:%S.%f",
+        "%a %b %d %H:%M:%S.%f GMT %Y",
+        "%d-Okt.-%Y %H:%M:%S.%f",
+        "%d-%m월-%Y %H:%M:%S.%f",
+        "%Y年%m月%d日 %H:%M:%S.%f",
+    ],
+)
+def test_dates_across_midnight(form):
+    np.testing.assert_allclose(times(written(form)), UNIX_S, rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%dT%H:%M:%S.%f%z", "%a %b %d %H:%M:%S.%f GMT-03:30 %Y"])
+def test_an_offset_beats_the_timezone_option(form):
+    local = [moment.astimezone(timezone(timedelta(hours=-3.5))) for moment in MOMENTS]
+    np.testing.assert_allclose(times(written(form, local), timezone="Asia/Tokyo"), UNIX_S, rtol=0, atol=1e-3)
+
+
+def test_a_zones_abbreviation_is_left_to_the_timezone_option():
+    cells = written("%a %b %d %H:%M:%S.%f CST %Y")
+    np.testing.assert_allclose(times(cells, timezone="Asia/Shanghai"), UNIX_S - 8 * 3600, rtol=0, atol=1e-3)
+
+
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize(
+    "day", [datetime(2024, 3, 30, 23, tzinfo=UTC), datetime(2024, 10, 26, 23, tzinfo=UTC)]
+)
+@pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M:%S", "%d.%m.%Y %H:%M:%S"])
+def test_driving_through_a_change_of_the_clocks(day, form):
+    moments = [(day + timedelta(minutes=m)).astimezone(ZoneInfo("Europe/Berlin")) for m in range(0, 240, 10)]
+    assert times(written(form, moments), timezone="Europe/Berlin").tolist() == [
+        m.timestamp() for m in moments
+    ]
+
+
+@given(
+    st.datetimes(datetime(2001, 1, 1), datetime(2037, 1, 1)),
+    st.sampled_from([("%d/%m/%Y", "dmy"), ("%m-%d-%y", "mdy"), ("%y.%m.%d", "ymd"), ("%Y-%m-%d", None)]),
+    st.sampled_from(["%H:%M:%S", "%I:%M:%S %p"]),
+    st.sampled_from(["UTC", "America/St_Johns", "Australia/Lord_Howe", "Asia/Kathmandu"]),
+)
+def test_any_date_in_a_given_order_and_zone(moment, date, clock, zone):
+    moment = moment.replace(microsecond=0, fold=0, tzinfo=ZoneInfo(zone))
+    got = times(written(f"{date[0]} {clock}", [moment]), date_order=date[1], timezone=zone)
+    assert got.tolist() == [moment.timestamp()]
+
+
+@pytest.mark.parametrize(
+    "dates", [written("%d/%m/%Y"), written("%Y-%m-%d 00:00:00"), [m.date() for m in MOMENTS]]
+)
+@pytest.mark.parametrize("clocks", [written("%H:%M:%S.%f"), [moment.time() for moment in MOMENTS]])
+def test_the_date_in_a_column_of_its_own(dates, clocks):
+    np.testing.assert_allclose(times(clocks, others={"Date": dates}), UNIX_S, rtol=0, atol=1e-3)
+
+
+def test_the_order_of_day_and_month_is_never_guessed():
+    cells = ["01/02/2024 10:00:00", "01/02/2024 10:00:01"]
+    with pytest.raises(
+        CycletapError, match="--date-order dmy for 01 February 2024 or --date-order mdy for 02 Jan"
+    ):
+        times(cells)
+    assert times(cells, date_order="mdy")[0] == datetime(2024, 1, 2, 10, tzinfo=UTC).timestamp()
+    assert times([*cells, "13/02/2024 10:00:00"])[0] == datetime(2024, 2, 1, 10, tzinfo=UTC).timestamp()
+    with pytest.raises(CycletapError, match="13/02/2024 is not in the order mdy"):
+        times(["13/02/2024 10:00:00"], date_order="mdy")
+
+
+@pytest.mark.usefixtures("small_batches")
+def test_an_order_that_matters_only_later_is_still_asked_for():
+    with pytest.raises(CycletapError, match="02/01/2024 is ambiguous"):
+        times([f"01/01/2024 23:59:5{second}" for second in range(9)] + ["02/01/2024 00:00:00"])
+
+
+def test_a_damaged_time_costs_only_its_row():
+    cells = written("%d/%m/%Y %H:%M:%S.%f")
+    cells[1:4] = "31/02/2024 10:00:00", "25/10/2024 77:00:00", "10:00:00"
+    got = read(pa.table({"Time": cells, "km/h": [1] * 6}))
+    assert (got.time_s.tolist(), got.ledger[Reason.UNUSABLE_ROWS]) == (UNIX_S[[0, 4, 5]].tolist(), 3)
+
+
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize(
+    ("cells", "first_s"),
+    [
+        (written("%H:%M:%S.%f"), 86_397.25),
+        (written("%I:%M:%S %p"), 86_397),
+        (written("%M:%S.%f"), 3597.25),
+        (written("%H%M%S"), 86_397),
+        ([moment - START for moment in MOMENTS], 0),
+    ],
+)
+def test_clocks_with_no_date_keep_counting_past_midnight(cells, first_s):
+    np.testing.assert_allclose(times(cells), first_s + np.arange(6))
+
+
+def test_two_fields_may_be_minutes_or_hours():
+    cells = ["10:58", "10:59", "11:00"]
+    with pytest.raises(CycletapError, match="--time-unit s for minutes and seconds"):
+        times(cells)
+    assert times(cells, time_unit="s").tolist() == [658, 659, 660]
+    assert times(cells, time_unit="min").tolist() == [39_480, 39_540, 39_600]
+
+
+@pytest.mark.parametrize("per_second", [1, 10**3, 10**6, 10**9])
+def test_unix_time_in_any_unit(per_second):
+    cells = [int(second) * per_second for second in UNIX_S]
+    assert times(cells, "timestamp").tolist() == (UNIX_S // 1).tolist()
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_typed_times(unit):
+    whole = [moment.replace(microsecond=0) for moment in MOMENTS]
+    aware, naive = (pa.array(whole, pa.timestamp(unit, zone)) for zone in ("Asia/Tokyo", None))
+    assert times(aware, "recorded", timezone="Europe/Paris").tolist() == (UNIX_S // 1).tolist()
+    assert times(naive, timezone="Europe/Paris").tolist() == (UNIX_S // 1 - 7200).tolist()
+
+
+def test_a_data_frames_index():
+    assert (
+        read(pd.DataFrame({"speed_kmh": 30.0}, pd.DatetimeIndex(MOMENTS))).time_s.tolist() == UNIX_S.tolist()
+    )
+
+
+def test_a_counter_that_may_not_be_seconds_needs_its_unit():
+    with pytest.raises(CycletapError, match="advances by 100 a row and names no unit; give --time-unit"):
+        times([0, 100, 200])
+    assert times([0, 100, 200], time_unit="ms").tolist() == [0, 0.1, 0.2]
+    assert times([0, 100, 200], "Time [ms]").tolist() == [0, 0.1, 0.2]
+    assert read(pa.table({"time": [0, 100], "speed_kmh": [0, 9]})).time_s.tolist() == [0, 100]
+    with pytest.raises(CycletapError, match="unknown --time-unit"):
+        times([0, 1], time_unit="fortnight")
+
+
+def test_a_spreadsheets_day_numbers():
+    days = UNIX_S / 86_400 + 25_569
+    np.testing.assert_allclose(times(days), UNIX_S, rtol=0, atol=1e-3)
+    clocks = written("%H:%M:%S.%f")
+    np.testing.assert_allclose(times(clocks, others={"Date": days // 1}), UNIX_S, rtol=0, atol=1e-3)
+
+
+def test_a_stale_clock_loses_to_one_that_advances():
+    got = times(written("%H:%M:%S", MOMENTS[:1] * 6), "Device Time", {"GPS Time": UNIX_S})
+    assert got.tolist() == UNIX_S.tolist()
+
+
+@pytest.mark.parametrize("cells", [["1,71E+12"] * 120, ["2024-03-01 10:00"] * 60 + ["2024-03-01 10:01"] * 60])
+def test_times_that_a_spreadsheet_rounded_are_refused(cells):
+    with pytest.raises(CycletapError, match="rounded it; give --time runtime, or --sample-rate"):
+        times(cells, others={"runtime": range(120)})
+    assert times(cells, sample_rate=2).tolist() == [row / 2 for row in range(120)]
