@@ -17,7 +17,7 @@ from .cycle import strict_json
 from .summary import error_lines, under_headings
 from .traces import Trace
 from .verdicts import Verdict, verdicts, verdicts_json
-from .words import FIGURES, SIMULATED, Figure, Row, distance_text, driving_text, shown, side_by_side
+from .words import SIMULATED, Figure, Row, distance_text, driving_text, shown, side_by_side
 
 VSP_BANDS_KW_T = -9, -3, -1, 1, 3, 9, 15, 21  # for reading; each is one of VSP_EDGES_KW_T
 
@@ -35,7 +35,7 @@ class Comparison:
 
     @property
     def verdicts(self) -> list[Verdict]:
-        return verdicts(self.errors, self.survey, self.ledger)
+        return verdicts(self.errors, self.profile, self.survey, self.ledger)
 
     def to_json(self) -> dict[str, Any]:
         data = self.survey.profile
@@ -61,11 +61,10 @@ class Comparison:
         answer = {
             "Cycle": [f"{shown(self.trace.name)}: {cycle.seconds:,} s, {distance_text(cycle.distance_km)}"],
             "Driving": [driving_text(self.survey)],
-            "Energy": [self._energy_text()],
+            "Energy": self._energy_lines(),
             **{verdict.topic: [str(verdict)] for verdict in self.verdicts},
         }
         tables = {
-            "Energy, by a road-load model": self._energy_rows(),
             "Statistics over all seconds": side_by_side(data.pooled, cycle.pooled),
             "Kinetics": side_by_side(data.kinetics, cycle.kinetics),
             "Grade": side_by_side(data.grade, cycle.grade),
@@ -83,24 +82,16 @@ class Comparison:
     def __repr__(self) -> str:
         return f"<Comparison of {shown(self.trace.name)} with the driving: {self.verdicts[0].word} fit>"
 
-    def _energy_text(self) -> str:
-        name = self.survey.energy_vehicles[0].name
-        data, cycle = self.survey.profile.energy[name], self.profile.energy[name].kwh_per_100km
-        text = (
-            f"The model {shown(name)} takes {cycle:.1f} kWh/100 km on this cycle and "
-            f"{data.kwh_per_100km:.1f} in the driving{_gap(data.kwh_per_100km, cycle)}."
-        )
-        if self.survey.profile.grade and self.trace.grade_pct is None:
-            flat = data.flat_kwh_per_100km
-            text += f" The cycle has no grade; on the level the driving takes {flat:.1f}{_gap(flat, cycle)}."
-        return text
-
-    def _energy_rows(self) -> list[Row]:
-        figure, cycle = FIGURES["kwh_per_100km"], self.profile.energy
-        return [
-            Row(figure._replace(label=shown(name, 28)), energy.kwh_per_100km, cycle[name].kwh_per_100km)
-            for name, energy in self.survey.profile.energy.items()
-        ]
+    def _energy_lines(self) -> list[str]:
+        data, lines = self.survey.profile, []
+        for name, driving in data.energy.items():
+            cycle, true = self.profile.energy[name].kwh_per_100km, driving.kwh_per_100km
+            amounts = f"{cycle:.1f} kWh/100 km on the cycle and {true:.1f} in the driving"
+            lines.append(f"{shown(name)}, {amounts}{_gap(true, cycle)}")
+            if data.grade and not self.profile.grade:
+                flat = driving.flat_kwh_per_100km
+                lines.append(f"  had the road been level, {flat:.1f} in the driving{_gap(flat, cycle)}")
+        return lines
 
 
 def compare(
@@ -115,7 +106,7 @@ def compare(
 def _gap(data: float, cycle: float) -> str:
     if not data:
         return ""
-    return f" (the cycle is {abs((cycle - data) / data):.1%} too {'high' if cycle > data else 'low'})"
+    return f": the cycle is {abs((cycle - data) / data):.1%} too {'high' if cycle > data else 'low'}"
 
 
 def _vsp_rows(data: Floats, cycle: Floats) -> list[Row]:

@@ -1,6 +1,7 @@
 """A built cycle with everything that is known about it, and the files that hold it."""
 
 import json
+import logging
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -16,7 +17,7 @@ from ..cycle.analysis import Analysis, Errors
 from ..trips.excerpt import Excerpt
 from ..trips.microtrips import DECIMALS
 from ..version import VERSION
-from .export import export
+from .export import FORMATS, export
 from .summary import cycle_text, summary
 from .traces import Trace
 from .verdicts import Verdict, verdicts, verdicts_json
@@ -67,7 +68,7 @@ class Cycle:
 
     @property
     def verdicts(self) -> list[Verdict]:
-        return verdicts(self.errors, self.analysis.survey, self.ledger)
+        return verdicts(self.errors, self.analysis.profile, self.analysis.survey, self.ledger)
 
     @property
     def simulated(self) -> bool:
@@ -129,6 +130,8 @@ class Cycle:
     def export(self, format: str, path: str | os.PathLike[str]) -> None:
         """Write the cycle for a simulator or a dynamometer, in a format of `cycletap export`."""
         content = export(self.trace, format)
+        if self.analysis.grade_pct is not None and not FORMATS[format].has_grade:
+            logging.getLogger("cycletap").warning("%s has no place for grade, so it is left out", format)
         try:
             Path(path).write_bytes(content)
         except OSError as error:

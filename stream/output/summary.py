@@ -56,7 +56,7 @@ def cycle_text(analysis: Analysis) -> str:
 def error_lines(errors: Errors) -> list[str]:
     texts = {name: f"{errors[name]:.2f}%" for name in ERRORS if name in errors}
     width = max(map(len, texts.values()))
-    return [f"{text:>{width}} {ERRORS[name]} ({name})" for name, text in texts.items()]
+    return [f"{text:>{width}} in {ERRORS[name]} ({name})" for name, text in texts.items()]
 
 
 def under_headings(sections: Mapping[str, Sequence[str]]) -> str:

@@ -6,6 +6,7 @@ from cycletap.decoders.ledger import Ledger, Reason
 
 from ..cycle.analysis import Errors, Survey
 from ..cycle.confidence import MIN_UNITS
+from ..cycle.profile import Profile
 from .words import ERRORS, counted, listed, time_text
 
 
@@ -21,6 +22,7 @@ FIT_LIMITS_PCT = {
     "energy_error": Limits(2, 10),
     "sapd_distance": Limits(10, 25),
     "grade_error": Limits(5, 20),
+    "pooled_worst": Limits(5, 20),
 }
 MIN_USABLE_SHARE = 0.8
 LOST = Reason.GAPS, Reason.ISOLATED, Reason.FALSE_ZEROS, Reason.FROZEN
@@ -36,22 +38,29 @@ class Verdict(NamedTuple):
         return f"{self.word.capitalize()}. {self.reason}"
 
 
-def verdicts(errors: Errors, survey: Survey, ledger: Ledger) -> list[Verdict]:
-    return [fit_verdict(errors), *filter(None, [input_verdict(ledger)]), data_verdict(survey, ledger)]
+def verdicts(errors: Errors, cycle: Profile, survey: Survey, ledger: Ledger) -> list[Verdict]:
+    fit = fit_verdict(errors, graded=bool(cycle.grade))
+    return [fit, *filter(None, [input_verdict(ledger)]), data_verdict(survey, ledger)]
 
 
 def verdicts_json(judged: list[Verdict]) -> dict[str, dict[str, str]]:
     return {verdict.topic.lower(): {"word": verdict.word, "reason": verdict.reason} for verdict in judged}
 
 
-def fit_verdict(errors: Errors) -> Verdict:
-    judged = {name: limits for name, limits in FIT_LIMITS_PCT.items() if name in errors}
-    beyond_close = [name for name, limits in judged.items() if errors[name] > limits.close]
-    if not beyond_close:
-        return Verdict("Fit", "close", "good", _off_by(errors, ["pooled_error", "energy_error"], "only "))
-    if any(errors[name] > limits.fair for name, limits in judged.items()):
-        return Verdict("Fit", "poor", "bad", _off_by(errors, beyond_close))
-    return Verdict("Fit", "fair", "caution", _off_by(errors, beyond_close))
+def fit_verdict(errors: Errors, graded: bool) -> Verdict:
+    """A cycle without grade misses all of the driving's, however slight, so only energy judges that."""
+    flattened = "grade_error" in errors and not graded
+    judged = [name for name in FIT_LIMITS_PCT if name in errors and not (flattened and name == "grade_error")]
+
+    def reason(names: list[str]) -> str:
+        amounts = listed(f"{errors[name]:.1f}% in {ERRORS[name]}" for name in names)
+        return f"The cycle differs from the driving by {amounts}." + flattened * " It leaves out the grade."
+
+    if beyond_fair := [name for name in judged if errors[name] > FIT_LIMITS_PCT[name].fair]:
+        return Verdict("Fit", "poor", "bad", reason(beyond_fair))
+    if beyond_close := [name for name in judged if errors[name] > FIT_LIMITS_PCT[name].close]:
+        return Verdict("Fit", "fair", "caution", reason(beyond_close))
+    return Verdict("Fit", "close", "good", reason(["pooled_error", "energy_error"]))
 
 
 def data_verdict(survey: Survey, ledger: Ledger) -> Verdict:
@@ -65,7 +74,7 @@ def data_verdict(survey: Survey, ledger: Ledger) -> Verdict:
         )
         return Verdict("Data", "thin", "bad", reason)
     if input_verdict(ledger):
-        reason = f"The intervals cover chance, not what the gaps hide. {confidence.verdict}"
+        reason = "What was recorded may differ from what was lost, and no interval can show by how much."
         return Verdict("Data", "doubtful", "bad", reason)
     if confidence.more_hours:
         return Verdict("Data", "limited", "caution", confidence.verdict)
@@ -93,8 +102,3 @@ def input_verdict(ledger: Ledger) -> Verdict | None:
     if not faults:
         return None
     return Verdict("Input", "patchy", "bad", " ".join([*faults, "Record speed every second, without gaps."]))
-
-
-def _off_by(errors: Errors, names: list[str], adverb: str = "") -> str:
-    amounts = listed(f"{errors[name]:.1f}% in {ERRORS[name]}" for name in names)
-    return f"The cycle differs from the driving by {adverb}{amounts}."

@@ -62,11 +62,11 @@ FIGURES = {
 ERRORS = {
     "pooled_error": "speed and acceleration statistics",
     "energy_error": "energy",
-    "sapd_distance": "speed-acceleration distribution",
+    "sapd_distance": "the speed-acceleration distribution",
     "grade_error": "grade statistics",
     "paper_error": "microtrip features",
-    "pooled_worst": "worst single statistic",
-    "sapd_worst_cell": "worst speed-acceleration cell",
+    "pooled_worst": "the worst statistic",
+    "sapd_worst_cell": "the worst speed-acceleration cell",
 }
 
 

@@ -17,6 +17,7 @@ INK, MUTED, GRID, DATA_GREY = "#1b2430", "#5a6572", "#e3e7eb", "#b4bcc6"
 # These differ in lightness as well as hue, so they survive colour blindness and a monochrome printer.
 CLASS_COLOURS = "#f2b441", "#3d9bd1", "#5b3a94"
 WHITE, BLUE, RUST = (255, 255, 255), (23, 92, 160), (184, 66, 16)
+SLACK = 1e-9  # so that rounding loses no tick
 
 
 class Axis(NamedTuple):
@@ -26,21 +27,24 @@ class Axis(NamedTuple):
     ticks: Mapping[float, str]
 
     @classmethod
-    def over(cls, label: str, low: float, high: float, steps: int = 6) -> Self:
-        """From one value to another, with round ticks between."""
-        high = high if high > low else low + 1
-        step = round_step(high - low, steps)
+    def stepped(cls, label: str, low: float, high: float, step: float) -> Self:
         decimals = max(-math.floor(math.log10(step)), 0)
-        ticks = step * np.arange(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
+        ticks = step * np.arange(math.ceil(low / step - SLACK), math.floor(high / step + SLACK) + 1)
         return cls(label, low, high, {tick: f"{tick:z,.{decimals}f}" for tick in ticks.tolist()})
+
+    @classmethod
+    def over(cls, label: str, low: float, high: float, steps: int = 6) -> Self:
+        """From one value to a higher one, with round ticks between."""
+        return cls.stepped(label, low, high, round_step(high - low, steps))
 
     @classmethod
     def around(cls, label: str, *values: ArrayLike, steps: int = 6) -> Self:
         """From one round tick to another, holding 0 and all the values."""
         every = np.hstack([0.0, *values])
         low, high = float(np.nanmin(every)), float(np.nanmax(every))
-        step = round_step(high - low or 1, steps)
-        return cls.over(label, step * math.floor(low / step), step * math.ceil(high / step), steps + 2)
+        high = high if high > low else 1
+        step = round_step(high - low, steps)
+        return cls.stepped(label, step * math.floor(low / step), step * math.ceil(high / step), step)
 
     def share(self, values: ArrayLike) -> Floats:
         """How far along the axis each value lies, from 0 to 1."""
@@ -119,7 +123,7 @@ class Chart:
 def round_step(span: float, steps: int) -> float:
     """The smallest of 1, 2 and 5 times a power of ten that crosses the span in so many steps."""
     power = 10.0 ** math.floor(math.log10(span / steps))
-    return next(power * size for size in (1, 2, 5, 10) if power * size * steps >= span * (1 - 1e-9))
+    return next(power * size for size in (1, 2, 5, 10) if power * size * steps >= span * (1 - SLACK))
 
 
 def shade(strength: float) -> str:

@@ -1,12 +1,13 @@
 """The charts of the principal components and of the classes."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
 from ...cycle.analysis import Clustering, Components, Dendrogram, DrivingClass, KohonenMap
 from .charts import CLASS_COLOURS, DATA_GREY, INK, MUTED, Area, Axis, Box, Chart, Dots, Key, Line, shade
-from .plots import LINE
+from .plots import LINE, class_keys
 
 MAX_DOTS = 1500
 MAX_SILHOUETTE_POINTS = 300
@@ -32,10 +33,10 @@ def variance_chart(components: Components) -> Chart:
 
 
 def class_charts(clustering: Clustering, classes: Sequence[DrivingClass]) -> list[Chart]:
-    keys = [Key(each.name, colour) for each, colour in zip(classes, CLASS_COLOURS, strict=False)]
+    keys = class_keys(classes)
     charts = [_scatter(clustering, keys)]
     if clustering.dendrogram:
-        charts.append(_dendrogram(clustering, clustering.dendrogram))
+        charts.append(_dendrogram(clustering, clustering.dendrogram, keys))
     if clustering.map:
         charts.append(_map(clustering.map, keys))
     return [*charts, _silhouettes(clustering, keys)]
@@ -54,29 +55,35 @@ def _scatter(clustering: Clustering, keys: Sequence[Key]) -> Chart:
     )
 
 
-def _dendrogram(clustering: Clustering, tree: Dendrogram) -> Chart:
+def _dendrogram(clustering: Clustering, tree: Dendrogram, keys: Sequence[Key]) -> Chart:
     """The last merges. A branch has a class's colour while it holds no other."""
-    from scipy.cluster.hierarchy import dendrogram
-
+    microtrips, merged = len(clustering.labels), tree.linkage[:, :2].astype(int).tolist()
     colours = [CLASS_COLOURS[label] for label in clustering.labels]
-    for left, right in tree.linkage[:, :2].astype(int).tolist():
+    for left, right in merged:
         colours.append(colours[left] if colours[left] == colours[right] else MUTED)
-    branches = BRANCHES + min(int((tree.linkage[:, 2] > tree.cut_height).sum()), BRANCHES)
-    drawn = dendrogram(tree.linkage, branches, "lastp", no_plot=True, link_color_func=colours.__getitem__)
-    links = zip(np.array(drawn["icoord"]), np.array(drawn["dcoord"]), drawn["color_list"], strict=True)
-    leaves = len(drawn["icoord"]) + 1
-    width = 10.0 * leaves  # scipy sets them ten apart
-    cut = Line(np.array([0, width]), np.full(2, tree.cut_height), width=1, dashed=True)
+    above_cut = int((tree.linkage[:, 2] > tree.cut_height).sum())
+    branches = min(BRANCHES + min(above_cut, BRANCHES), microtrips)
+    tips, lines = itertools.count(1), []
+
+    def draw(node: int) -> tuple[float, float]:
+        """Add the lines below a node, and give its place."""
+        if node < 2 * microtrips - branches:
+            return next(tips), 0
+        children, height = merged[node - microtrips], tree.linkage[node - microtrips, 2]
+        places = [draw(child) for child in children]
+        middle = (places[0][0] + places[1][0]) / 2
+        for child, (x, y) in zip(children, places, strict=True):
+            lines.append(Line(np.array([x, x, middle]), np.array([y, height, height]), colours[child]))
+        return middle, height
+
+    draw(len(colours) - 1)
+    cut = Line(np.array([0.0, branches + 1]), np.full(2, tree.cut_height), width=1, dashed=True)
     return Chart(
         "Dendrogram",
-        Axis(f"Microtrips, in {leaves} branches", 0, width, {}),
+        Axis(f"Microtrips (in {branches} branches)", 0, branches + 1, {}),
         Axis.around("Mean distance (score)", tree.linkage[:, 2]),
-        lines=[*(Line(x, y, colour) for x, y, colour in links), cut],
-        keys=[
-            Key("one class, in its colour", CLASS_COLOURS[1], LINE),
-            Key("mixed", MUTED, LINE),
-            Key("cut", INK, DASHES),
-        ],
+        lines=[*lines, cut],
+        keys=[*keys, Key("mixed", MUTED), Key("cut", INK, DASHES)],
     )
 
 

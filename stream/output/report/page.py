@@ -10,7 +10,7 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 from cycletap.decoders.arrays import Floats
-from cycletap.decoders.clock import clock_text
+from cycletap.decoders.clock import clock_text, is_date
 from cycletap.decoders.ledger import Reason
 
 from ...cycle.analysis import Analysis
@@ -32,7 +32,7 @@ GRID_STEPS = 10_000  # across a chart, as its viewBox in `macros.html` has it
 
 
 def page(cycle: "Cycle") -> bytes:
-    analysis = cycle.analysis
+    analysis, excerpt = cycle.analysis, cycle.excerpt
     data, clustering = analysis.survey.profile, analysis.clustering
     html = _template().render(
         cycle=cycle,
@@ -42,7 +42,8 @@ def page(cycle: "Cycle") -> bytes:
         cycle_charts=plots.cycle_charts(analysis),
         sapd_charts=plots.sapd_charts(data, analysis.profile),
         distribution_charts=plots.distribution_charts(data, analysis.profile),
-        filter_chart=cycle.excerpt and plots.filter_chart(cycle.excerpt),
+        filter_chart=excerpt and plots.filter_chart(excerpt),
+        filter_change_kmh=excerpt and np.nan_to_num(np.abs(excerpt.clean_kmh - excerpt.raw_kmh)).max(),
         variance_chart=classes.variance_chart(clustering.components),
         class_charts=classes.class_charts(clustering, analysis.classes),
         energy=_energy(analysis),
@@ -62,6 +63,7 @@ def _template() -> Template:
         lstrip_blocks=True,
     )
     environment.filters |= {"path": _path, "format_as": format, "shown": words.shown, "clock": clock_text}
+    environment.tests["date"] = is_date
     environment.globals |= {
         "words": words,
         "shade": shade,

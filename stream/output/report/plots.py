@@ -7,20 +7,22 @@ import numpy as np
 
 from cycletap.decoders.arrays import Floats
 
-from ...cycle.analysis import Analysis
+from ...cycle.analysis import Analysis, DrivingClass
 from ...cycle.profile import Profile
 from ...cycle.tally import ACCEL_EDGES_MPS2, GRADE_EDGES_PCT, SPEED_EDGES_KMH, VSP_EDGES_KW_T
 from ...trips.excerpt import Excerpt
 from .charts import CLASS_COLOURS, DATA_GREY, INK, Area, Axis, Box, Chart, Key, Line, shade
 
 LINE = "\N{BOX DRAWINGS HEAVY HORIZONTAL}"
+TIME_STEPS_S = 30, 60, 120, 300, 600, 1200
 VISIBLE_SHARE = 0.0005  # an axis need not reach a bin that holds less
 
 
 def cycle_charts(analysis: Analysis) -> list[Chart]:
     """Speed, and grade where there is one, coloured by class."""
     time_s = np.arange(analysis.duration_s + 1.0)
-    time_axis = Axis.over("Time (s)", 0, analysis.duration_s, steps=9 if analysis.duration_s < 1000 else 6)
+    step_s = next((step for step in TIME_STEPS_S if analysis.duration_s <= 7 * step), TIME_STEPS_S[-1])
+    time_axis = Axis.stepped("Time (s)", 0, analysis.duration_s, step_s)
     numbers = analysis.class_numbers
     bounds = [0, *np.flatnonzero(np.diff(numbers)) + 1, len(numbers)]
 
@@ -32,11 +34,22 @@ def cycle_charts(analysis: Analysis) -> list[Chart]:
         return Chart(title, time_axis, axis, areas=areas, lines=[Line(time_s, values, width=1)], keys=keys)
 
     speed, grade = analysis.speed_kmh, analysis.grade_pct
-    keys = [Key(each.name, colour) for each, colour in zip(analysis.classes, CLASS_COLOURS, strict=False)]
-    charts = [chart("The cycle's speed", Axis.around("Speed (km/h)", speed, steps=7), speed, keys)]
+    charts = [
+        chart(
+            "The cycle's speed",
+            Axis.around("Speed (km/h)", speed, steps=8),
+            speed,
+            class_keys(analysis.classes),
+        )
+    ]
     if grade is not None:
-        charts.append(chart("The cycle's grade", Axis.around("Grade (%)", grade, [-1, 1], steps=4), grade))
+        steepest = max(1.05 * np.abs(grade).max(), 1)
+        charts.append(chart("The cycle's grade", Axis.over("Grade (%)", -steepest, steepest), grade))
     return charts
+
+
+def class_keys(classes: Sequence[DrivingClass]) -> list[Key]:
+    return [Key(each.name, colour) for each, colour in zip(classes, CLASS_COLOURS, strict=False)]
 
 
 def filter_chart(excerpt: Excerpt) -> Chart:
