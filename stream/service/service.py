@@ -1,0 +1,85 @@
+"""What `listen`, `replay`, `watch` and the Listener share: a store, its rebuilds and the HTTP port."""
+
+import logging
+import os
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Self
+
+from cycletap.decoders.ledger import Ledger, Reason
+
+from ..ingest.fleet import Fleet
+from ..ingest.recorder import Recorder
+from ..settings import StrPath
+from ..store.store import Store
+from .options import Address, ServiceSettings
+from .rebuilds import REST_PER_WORK, Rebuilds
+from .vitals import Vitals
+
+if TYPE_CHECKING:
+    from cycletap.decoders.bus import LiveBus
+
+COMPACT_EVERY_S = 600
+MIN_COMPACT_GAP_S = 5
+
+logger = logging.getLogger("cycletap")
+
+
+class Service:
+    def __init__(self, location: StrPath, settings: ServiceSettings) -> None:
+        self.settings = settings
+        self.store = Store.create(os.fspath(location))
+        self.recorder = Recorder(self.store, settings.pipeline, settings.retain_s)
+        self.ledger = Ledger()  # of the inputs that were left out
+        self.vitals = Vitals(settings.pipeline.trips, self.ledger, self.recorder.ledger)
+        self.rebuilds = Rebuilds(self.store, settings)
+        self.buses: Sequence[LiveBus] = ()
+        self.address: Address | None = None  # where HTTP is served
+        self.unwritable: str | None = None  # why, while the store takes no writes
+        self.backlog_s = 0
+        self.stepped_s: float | None = None  # when a live input was last attended to
+        self._exits = ExitStack()
+        self._told: set[str] = set()
+        self._compacted = 0, 0  # seconds and microtrips, as of the last compaction
+        self._rested_at_s = self._overdue_at_s = 0.0
+
+    def __enter__(self) -> Self:
+        self._exits.callback(self.rebuilds.stop)
+        self._exits.enter_context(self.recorder)
+        if self.settings.address:
+            from .http import serving
+
+            self.address = self._exits.enter_context(serving(self, self.settings.address))
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        try:
+            self._exits.close()
+        finally:
+            self.tell_warnings()
+
+    def fleet(self) -> Fleet:
+        return Fleet(self.settings.pipeline, self.recorder.memory(), self.ledger)
+
+    def compact_if_due(self) -> None:
+        """Soon after a microtrip closes, and now and then anyway. A busy week is rewritten less often."""
+        now_s, ledger = time.monotonic(), self.vitals.ledger
+        seconds, microtrips = ledger[Reason.DECODED], ledger[Reason.MICROTRIPS] + ledger[Reason.FRAGMENTS]
+        is_overdue = now_s >= self._overdue_at_s and (seconds != self._compacted[0] or not self._overdue_at_s)
+        if is_overdue or (microtrips != self._compacted[1] and now_s >= self._rested_at_s):
+            started_s = time.thread_time()
+            self.recorder.compact()
+            self._rested_at_s = now_s + max(
+                MIN_COMPACT_GAP_S, REST_PER_WORK * (time.thread_time() - started_s)
+            )
+            self._overdue_at_s, self._compacted = now_s + COMPACT_EVERY_S, (seconds, microtrips)
+            self.rebuilds.nudge()
+
+    def tell_warnings(self) -> None:
+        """Log those that are new."""
+        self.vitals.recount()
+        for text in self.vitals.ledger.warnings.values():
+            if text not in self._told:
+                self._told.add(text)
+                logger.warning("%s", text)

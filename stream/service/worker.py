@@ -1,0 +1,34 @@
+"""The rebuild process. Its job is a line of JSON on stdin; if it fails, its last line of output says why."""
+
+import json
+import os
+import sys
+import threading
+
+from cycletap.decoders.errors import CycletapError
+
+
+def main() -> None:
+    job = json.loads(sys.stdin.readline() or "null")
+    if job is None:
+        return
+    threading.Thread(target=_die_with_the_service, daemon=True).start()
+    if job["in_background"] and hasattr(os, "nice"):
+        os.nice(19)
+
+    from ..store.store import Store
+    from .rebuild import rebuild
+
+    try:
+        rebuild(Store.open(job["store"]), job["recipe"], job["reason"], job["jobs"])
+    except (CycletapError, OSError) as error:
+        sys.exit(" ".join(str(error).split()))
+
+
+def _die_with_the_service() -> None:
+    os.read(sys.stdin.fileno(), 1)  # the pipe closes however the service ends
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()
