@@ -10,7 +10,7 @@ import cycletap
 from cycletap.cycle.analysis import SlopeOffset
 from cycletap.decoders.ledger import MAX_WARNINGS, Ledger
 from cycletap.decoders.readings import Source
-from cycletap.simulate import START_S, town_drive
+from cycletap.simulation import START_S, town_drive
 
 HOSTILE = '<script>alert(1)</script><img src="x.png"> $\\frac{a}{b}$ {{ 7*7 }} 镇江 \x1b[2J'
 

@@ -65,7 +65,7 @@ def test_the_drawn_speed_is_the_cycle_s():
     cycle = built()
     page = Page(cycle)
     line = next(attributes["d"] for _, attributes in page.elements if attributes.get("class") == "line")
-    x, y = np.array(line[1:].split(), float).reshape(-1, 2).T / 10_000
+    x, y = np.array(line.strip("M").removesuffix("h0").split(), float).reshape(-1, 2).T / 10_000
     top_kmh = float(re.search(r'<text y="0.00%"[^>]*>(\d+)', page.html)[1])
     assert x * cycle.analysis.duration_s == pytest.approx(cycle.trace.time_s, abs=0.1)
     assert (1 - y) * top_kmh == pytest.approx(cycle.trace.speed_kmh, abs=0.02)

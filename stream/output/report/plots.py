@@ -117,7 +117,10 @@ def _histogram(title: str, unit: str, y_label: str, edges: Floats, data: Floats,
         Axis.around(y_label, data, cycle),
         areas=[Area(edges.repeat(2)[1:-1], data.repeat(2), DATA_GREY)],
         lines=[Line(edges.repeat(2), np.r_[0, cycle.repeat(2), 0])],
-        keys=[Key("driving", DATA_GREY), Key("cycle", INK, LINE)],
+        keys=[
+            Key("driving", DATA_GREY),
+            Key("cycle", INK, LINE) if cycle.any() else Key("cycle: none", INK, ""),
+        ],
     )
 
 
