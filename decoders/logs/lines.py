@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +14,8 @@ Bytes = NDArray[np.uint8]
 
 MAX_LINE_BYTES = 1 << 16
 FIRST_BLOCK_BYTES = 1 << 18
-BLOCK_BYTES = 1 << 22
-SCAN_BYTES = 1 << 20  # searched at a time, to stay in the processor's cache
+BLOCK_BYTES = 1 << 23
+SCAN_BYTES = 1 << 21
 NEWLINE = ord("\n")
 
 
@@ -27,12 +26,6 @@ class Lines:
     text: Bytes
     starts: Ints
     lengths: Ints  # with the newline
-
-    @classmethod
-    def of(cls, text: Bytes) -> Self:
-        ends = [_line_ends(text[at : at + SCAN_BYTES], at) for at in range(0, len(text), SCAN_BYTES)]
-        edges = np.concatenate([[0], *ends])
-        return cls(text, edges[:-1], np.diff(edges))
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -51,6 +44,15 @@ def rows_at(data: Bytes, starts: Ints, width: int) -> Bytes:
     windows = np.ndarray(max(0, len(data) - width + 1), f"V{width}", data, strides=(1,))
     rows: Bytes = windows[starts].view(np.uint8).reshape(-1, width)
     return rows
+
+
+def scan(text: Bytes) -> Iterator[Lines]:
+    """A block's lines, as many at a time as stay in the processor's cache."""
+    start = 0
+    for offset in range(0, len(text), SCAN_BYTES):
+        edges = np.concatenate([[start], _line_ends(text[offset : offset + SCAN_BYTES], offset)])
+        start = edges[-1]
+        yield Lines(text, edges[:-1], edges[1:] - edges[:-1])
 
 
 def _line_ends(text: Bytes, offset: int) -> Ints:
@@ -74,9 +76,8 @@ def _line_ends(text: Bytes, offset: int) -> Ints:
 
 def blocks(log: Log) -> Iterator[Bytes]:
     """Blocks that end in a newline. They start small, since every line of the first is parsed."""
-    np.empty(
-        4 * BLOCK_BYTES, np.uint8
-    )  # once it has freed this, glibc reuses blocks instead of remapping them
+    # Once it has freed this, glibc reuses the memory of blocks instead of mapping it afresh for each.
+    np.empty(3 * BLOCK_BYTES, np.uint8)
     size, unfinished, ended = FIRST_BLOCK_BYTES, b"", False
     while not ended:
         block = np.empty(len(unfinished) + size, np.uint8)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Ints
-from .lines import Lines, rows_at
+from .lines import Bytes, Lines, rows_at, scan
 
 Label = tuple[int, int]  # the columns that hold a line's channel and id, with their delimiters
 
@@ -29,17 +29,23 @@ class Sieve:
         self._unwanted[_slots(keys)] = keys
         self._catches = {label: len(unwanted)} | self._catches
 
-    def sift(self, lines: Lines) -> tuple[Ints, Lines]:
-        """The lines that need parsing, and their rows."""
-        rows, catches, caught = np.arange(len(lines)), self._catches, {}
-        for label in sorted(catches, key=catches.__getitem__, reverse=True)[:MAX_LABELS]:
-            keys = _keys(lines, label)
-            passed = np.flatnonzero(self._unwanted.take(_slots(keys)) != keys)
-            if score := len(lines) - len(passed) + catches[label] // 4:
-                caught[label] = score
-            rows, lines = rows[passed], lines[passed]
-        self._catches = caught  # labels move when the time grows a digit, and then fade out
-        return rows, lines
+    def sift(self, block: Bytes) -> tuple[int, Ints, Lines]:
+        """The count of a block's lines, and those that need parsing, with their numbers from 0."""
+        # Labels move when the time grows a digit, so their scores fade.
+        catches = {label: count // 4 for label, count in self._catches.items()}
+        labels = sorted(catches, key=catches.__getitem__, reverse=True)[:MAX_LABELS]
+        count, parts = 0, []
+        for lines in scan(block):
+            numbers, count = np.arange(count, count + len(lines)), count + len(lines)
+            for label in labels:
+                keys = _keys(lines, label)
+                passed = np.flatnonzero(self._unwanted.take(_slots(keys)) != keys)
+                catches[label] += len(lines) - len(passed)
+                numbers, lines = numbers[passed], lines[passed]
+            parts.append((numbers, lines.starts, lines.lengths))
+        self._catches = {label: n for label, n in (self._catches | catches).items() if n}
+        numbers, starts, lengths = np.concatenate(parts, axis=1)
+        return count, numbers, Lines(block, starts, lengths)
 
 
 def _keys(lines: Lines, label: Label) -> NDArray[np.uint64]:

@@ -36,13 +36,10 @@ def read_text(log: Log, grammar: Grammar, origin_s: float = 0.0, deltas: bool = 
     sieve = Sieve()
 
     def parse(text: Bytes) -> tuple[int, list[_Parsed]]:
-        block = Lines.of(text)
-        numbers, lines = sieve.sift(block)
+        count, numbers, lines = sieve.sift(text)
         parts = [slice(start, start + BATCH_LINES) for start in range(0, len(lines), BATCH_LINES)]
         learner = None if deltas else sieve  # every line's delta is needed
-        return len(block), [
-            _parse(lines[part], numbers[part], grammar, log.wanted, learner) for part in parts
-        ]
+        return count, [_parse(lines[part], numbers[part], grammar, log.wanted, learner) for part in parts]
 
     lines_read, elapsed_ns = 0, 0.0
     for count, parsed in log.map(parse, blocks(log)):
