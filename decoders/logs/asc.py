@@ -32,7 +32,7 @@ _ID = rf"(?:(?P<id>{HEX}{{1,10}})(?P<extended>x)?|(?P<name>[a-z_]\w*+))"
 _BYTE = rf"\s++{HEX}{{1,3}}(?!\S)"
 _CLASSIC = pattern(
     rf"{_TIME}(?P<channel>\d++)\s++{_ID}\s++[RT]x\s++"
-    rf"(?:(?P<remote>r)(?:\s++{HEX}\d?)?|d\s++(?P<dlc>{HEX}\d?)(?P<data>(?:{_BYTE})*+))"
+    rf"(?:(?P<remote>r)(?:\s++{HEX}\d?)?|d\s++(?P<dlc>{HEX}\d?)(?P<data>(?>(?:{_BYTE})*)))"
     r"(?:\s++(?=[a-z/])(?P<any>.*))?"
 )
 _FD_START = (

@@ -11,7 +11,8 @@ from .layout import Cut, Grammar, Layout, pattern
 from .lines import MAX_LINE_BYTES, Lines, rows_at
 from .sieve import Label
 
-_REMARK = pattern(r"(?:#|//|;)(?P<any>.*)|[\s,;\"\x1a]*+")
+# A spreadsheet's #VALUE! starts no comment.
+_REMARK = pattern(r"(?:#(?![\w/]++[!?,;])|//)(?P<any>.*)|[\s,;\"\x1a]*+")
 
 
 class Batch:

@@ -16,12 +16,13 @@ ERROR_FLAG = 0x2000_0000
 _TIME = rf"\((?:(?P<hour>\d{{4}}-\d\d-\d\d \d\d):)?(?P<time>(?(hour)\d\d:){DECIMAL})\)"
 _ID = rf"(?P<id>{HEX}{{8}}|{HEX}{{3}})"
 _LOGGED = pattern(
-    rf"{_TIME}\s+(?P<channel>\S+)\s+{_ID}#(?:(?P<remote>R\d?)|(?:#{HEX})?(?P<data>(?:{HEX}{{2}})*+))"
+    rf"{_TIME}\s+(?P<channel>\S+)\s+{_ID}#(?:(?P<remote>R\d?)|(?:#{HEX})?(?P<data>(?>(?:{HEX}{{2}})*)))"
     rf"(?:_{HEX})?(?:\s+[RT])?"
 )
 _SHOWN_FRAME = (
     rf"(?P<channel>\S+)\s+(?:[RT]X\s+[B-]\s+[E-]\s+)?{_ID}\s+[\[{{](?P<length>{HEX}\d?)[\]}}]"
-    rf"(?:\s+(?P<remote>remote request)|(?P<data>(?:\s+{HEX}{{2}}\b)*+)(?:\s+(?:ERRORFRAME|'(?P<any>.*)'))?)"
+    rf"(?:\s+(?P<remote>remote request)|(?P<data>(?>(?:\s+{HEX}{{2}}\b)*))"
+    r"(?:\s+(?:ERRORFRAME|'(?P<any>.*)'))?)"
 )
 _SHOWN = pattern(rf"{_TIME}\s+{_SHOWN_FRAME}")
 _UNTIMED = pattern(_SHOWN_FRAME)

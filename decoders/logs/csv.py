@@ -18,6 +18,7 @@ HEADER_LINES = 50
 _FLAG = "[01]|true|false"
 _CELLS = {
     "time": rf"(?P<time>-?{DECIMAL})(?:e-(?P<exponent>\d\d))?",
+    "time_us": r"(?P<time>-?\d{1,19})(?:\.0)?",
     "channel": r"(?P<channel>\d++)",
     "id": rf"(?P<hex>0x)?(?P<id>{HEX}{{1,10}})",
     "extended": rf"(?P<extended>{_FLAG})",
@@ -25,11 +26,11 @@ _CELLS = {
     "error": rf"(?P<error>{_FLAG})",
     "direction": "[RT]x",
     "length": r"(?P<length>\d\d?)",
-    "data": rf"(?:0x)?(?P<data>(?:{HEX}{{2}})*+)",
+    "data": rf"(?:0x)?(?P<data>(?>(?:{HEX}{{2}})*))",
     "base64": r"(?P<data>[\w+/]*+={0,2})",
-    "bytes": rf"(?P<data>(?:{HEX}{{1,2}}\b[ \"]*+(?:[,;\t][ \"]*+)?)*+)",  # a column a byte, to the end
+    "bytes": rf"(?P<data>(?>(?:{HEX}{{1,2}}\b[ \"]*+(?:[,;\t][ \"]*+)?)*))",  # a column a byte, to the end
 }
-_IS_HEX = pattern(rf"(?:{HEX}{{2}})*+")
+_IS_HEX = pattern(rf"{HEX}*+")
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Dialect:
 
     def read(self, log: Log) -> Iterator[Frames]:
         header, separator, roles = self._header(log.first_lines) or ("", "", [])
-        if "time" not in roles:
+        if not any(role.startswith("time") for role in roles):
             raise CycletapError(f"{log.name}: this log has no time column; record it again with one")
         cells = [_CELLS.get(role, f'(?P<any{n}>[^{separator}"]*+)') for n, role in enumerate(roles)]
         row = pattern(separator.join(f' *+"?(?:{cell})"? *+' for cell in cells) + f'[{separator} "]*+')
@@ -78,7 +79,7 @@ class Dialect:
         flags = {
             name for name in ("extended", "remote", "error") if cells.get(name, "").lower() in ("1", "true")
         }
-        ticks_per_s = self.ticks_per_s * 10 ** int(cells["exponent"] or 0)
+        ticks_per_s = self.ticks_per_s * 10 ** int(cells.get("exponent") or 0)
         if flags & {"remote", "error"}:
             kind = Reason.ERROR_FRAMES if "error" in flags else Reason.REMOTE_FRAMES
             return Layout(match, kind, ticks_per_s=ticks_per_s)
@@ -120,7 +121,7 @@ def _byte_columns(cells: Mapping[str, str], length: int) -> Payload | None:
 
 
 GVRET = Dialect(
-    {"timestamp": "time", "id": "id", "extended": "extended", "dir": "direction", "bus": "channel"}
+    {"timestamp": "time_us", "id": "id", "extended": "extended", "dir": "direction", "bus": "channel"}
     | {"len": "length", "d1": "bytes"},
     required={"id", "extended", "length", "bytes"},
     payload=_byte_columns,

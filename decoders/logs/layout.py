@@ -7,6 +7,8 @@ say what may differ between those lines; everything else must be the same.
     time, id, data    the fields
     digits...         other digits, which may be any digits
     any...            anything
+
+Groups called name or extended do not vary, but tell a frame's message just as its id does.
 """
 
 import re
@@ -84,8 +86,9 @@ class Layout:
     @property
     def label(self) -> tuple[int, int]:
         """The columns that tell one message's lines from all others: from the time to just past the id."""
-        (_, start), (id_start, id_end) = self._span("time"), self.match.span("id")
-        start = start if 0 <= start < id_start else 0
+        spans = [span for span in map(self._span, ("id", "name", "extended")) if span[0] >= 0]
+        (id_start, _), (_, id_end), (_, time_end) = min(spans), max(spans), self._span("time")
+        start = time_end if time_end < id_start else 0
         # Padding is taken in, so that ids of all widths in one column share a label.
         padded_end = len(self.match.string) - len(self.match.string[id_end:].lstrip(" "))
         return start, max(id_end + 1, min(padded_end, start + 16))

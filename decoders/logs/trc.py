@@ -26,11 +26,12 @@ _COLUMNS = {
     "l": r"(?P<length>\d{1,4})",
     "L": r"(?P<dlc>\d{1,4})",
 }
-_DATA = rf"(?:\s++(?P<remote>RTR)|(?P<data>(?:\s++{HEX}{{2}})*+))"
+_DATA = rf"(?:\s++(?P<remote>RTR)|(?P<data>(?>(?:\s++{HEX}{{2}})*)))"
 _START = r"(?:(?P<digits>\d++)\)?\s++)?" + _COLUMNS["O"] + r"\s++(?:\d++\s++)??"
 _ERROR = pattern(rf"{_START}(?:ER|Error|{HEX}++\s++\d\s++ERROR)(?:\s(?P<any>.*))?")
 _EVENT = pattern(rf"{_START}(?:ST|EC|EV|XL|PE|OF|EN|Warng|F{{8}})(?:\s(?P<any>.*))?")
 
+_COMMENT = pattern(";(?P<any>.*)")
 _VERSION = pattern(r";\$FILEVERSION\s*=\s*(\d\.\d);?")
 _COLUMN_LIST = pattern(r";\$COLUMNS\s*=\s*([a-z, ]{1,60});?")
 _START_DAYS = pattern(rf";\$STARTTIME\s*=\s*({DECIMAL});?")
@@ -68,6 +69,8 @@ def _grammar(columns: str) -> Grammar:
     def explain(line: str) -> Layout | None:
         if match := frame(line):
             return _frame(match)
+        if match := _COMMENT(line):
+            return Layout(match, None)
         if match := _ERROR(line):
             return Layout(match, Reason.ERROR_FRAMES, ticks_per_s=1000)
         return Layout(match, Reason.OTHER_EVENTS, ticks_per_s=1000) if (match := _EVENT(line)) else None

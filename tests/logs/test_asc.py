@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from log_samples import START_S, read_text
+from log_samples import START_S, only, read_text
 
 from cycletap.decoders.frames import EXTENDED
 from cycletap.decoders.ledger import Reason
@@ -75,3 +75,9 @@ def test_names_stand_for_ids(tmp_path):
     rows, ledger = read_text(tmp_path, text, message_ids={"Motion": 5 | EXTENDED, "ACC": 6})
     assert [row.can_id for row in rows] == [0x1A0, 6, 5 | EXTENDED, 0x7FFF_FFFF, 99 | EXTENDED]
     assert "none called Lights" in str(ledger.warnings)
+
+
+def test_unwanted_names_do_not_hide_wanted_ones(tmp_path):
+    text = HEX + (FRAME.replace("1A0", "Vehicle_Lights") + FRAME.replace("1A0", "Vehicle_Motion")) * 5000
+    rows, _ = read_text(tmp_path, text, only(1), message_ids={"Vehicle_Motion": 1, "Vehicle_Lights": 2})
+    assert len(rows) == 5000

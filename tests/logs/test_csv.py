@@ -1,5 +1,5 @@
 import pytest
-from log_samples import PANDA_HEADER, Row, read_text
+from log_samples import GVRET_HEADER, PANDA_HEADER, Row, read_text
 
 from cycletap.decoders.errors import CycletapError
 from cycletap.decoders.ledger import Reason
@@ -38,10 +38,22 @@ def test_the_length_tells_base64_from_hex(tmp_path, cells, data):
 
 
 @pytest.mark.parametrize(
-    "row", ["1.58077E+09,0,416,0413,2", "1.5,0,416,413,2", "1.5,0,416,4013,3", "1.5,0,416,4.00E+13,2"]
+    "row",
+    [
+        "1.58077E+09,0,416,0413,2",
+        "#VALUE!,0,416,0413,2",
+        "1.5,0,416,413,2",
+        "1.5,0,416,4013,3",
+        "1.5,0,416,4.00E+13,2",
+    ],
 )
 def test_what_a_spreadsheet_destroyed_is_counted(tmp_path, row):
     rows, ledger = read_text(tmp_path, PANDA_HEADER + row)
+    assert (rows, ledger[Reason.DAMAGED_LINES]) == ([], 1)
+
+
+def test_microseconds_with_a_thousands_separator_are_no_fraction(tmp_path):
+    rows, ledger = read_text(tmp_path, GVRET_HEADER + '"1,532",000001A0,false,Rx,0,1,04')
     assert (rows, ledger[Reason.DAMAGED_LINES]) == ([], 1)
 
 

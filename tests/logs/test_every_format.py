@@ -22,12 +22,14 @@ from log_samples import (
     every_format,
     every_text_format,
     full_id,
+    message,
     only,
     read,
 )
 
 from cycletap.decoders.errors import CycletapError
 from cycletap.decoders.files import zstd
+from cycletap.decoders.frames import EXTENDED
 from cycletap.decoders.ledger import Ledger, Reason
 from cycletap.decoders.logs import FORMATS, blf, lines, log_format, mf4, read_log, start_time_s, text
 from cycletap.decoders.options import SourceOptions
@@ -91,6 +93,13 @@ def test_unwanted_lines_are_hardly_ever_parsed(path, sample, small_blocks):
     parsed = []
     read(path, lambda ids: parsed.append(len(ids)) or ids == 0x1A0)
     assert sum(parsed) < 1000
+
+
+@pytest.mark.parametrize("sample", [s for s in TEXT if s.name != "panda CSV"], ids=lambda sample: sample.name)
+@pytest.mark.parametrize("can_id", [0x1A0, 0x1A0 | EXTENDED])
+def test_an_id_of_the_other_width_hides_nothing(path, sample, can_id, small_blocks):
+    sample.write(path, [message(1000 * n, 0x1A0 | n % 2 * EXTENDED, 0, b"ab") for n in range(400)])
+    assert len(read(path, only(can_id))[0]) == 200
 
 
 @every_text_format
