@@ -1,4 +1,4 @@
-"""Frames that cannot be read again, into the store: a kill costs a few seconds, and a full disk is sat out."""
+"""Live frames into the store: a kill costs a few seconds, and a full disk is waited out."""
 
 import logging
 import time
@@ -61,12 +61,16 @@ class Feed:
         except CycletapError as error:
             if must_have_speed:
                 raise
-            logger.warning("%s", error if self.reader.ledger[Reason.FRAMES_READ] else "no frame arrived")
+            if self.reader.ledger[Reason.FRAMES_READ]:
+                logger.warning("%s", error)
             batch = self.reader.take(silent=True)
         self._save(batch, [], is_silent=True)
-        self._recorder.compact()
         if self._backlog:
-            raise StoreUnwritable(f"{self._service.unwritable}; {self._service.backlog_s:,} s are lost")
+            logger.warning(
+                "%s s of driving that waited for the store are lost", f"{self._service.backlog_s:,}"
+            )
+            raise StoreUnwritable(self._service.unwritable)
+        self._recorder.compact()
 
     def _save(self, batch: Batch, provisional: list[Run] | None, is_silent: bool) -> None:
         service = self._service
@@ -96,7 +100,7 @@ class Feed:
         self._recorder.claim(self._vehicle)
         if self._service.unwritable:
             self._recorder.seal()  # which also replaces a journal that a failed write has torn
-        self._recorder.sync()
+        self._recorder.sync()  # so `record` does not, which would leave out the provisional seconds
         runs, self._backlog = self._backlog, []
         self._recorder.record(Batch(runs, batch.intake))
         self._recorder.foresee(self._vehicle, provisional)

@@ -1,5 +1,6 @@
 """The options that the service adds to those of a build. No heavy imports."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -41,9 +42,9 @@ class ServiceSettings:
     def recipe(self) -> dict[str, Any]:
         """The options that decide what cycle a store gives, as `build` takes them and as JSON holds them."""
         pipeline = self.pipeline
-        window = f"{pipeline.window_s:f}s" if pipeline.window_s else "all"
-        chosen = {"window": window, "only_vehicle": list(pipeline.cycle.only_vehicle)}
-        return asdict(pipeline.trips) | asdict(pipeline.cycle) | chosen
+        window = f"{pipeline.window_s}s" if pipeline.window_s else "all"
+        chosen = asdict(pipeline.trips) | asdict(pipeline.cycle) | {"window": window}
+        return dict(json.loads(json.dumps(chosen, default=str)))
 
 
 def _address(text: str) -> Address | None:

@@ -40,7 +40,8 @@ def rebuild(store: Store, recipe: dict[str, Any], reason: str, jobs: int | None)
     if changed or reason != LOOK_FOR_DRIFT:
         record = replace(record, time_s=time.time(), stock=stock, recipe=recipe)
         try:
-            cycle = api.build([store.location], **recipe | {"jobs": jobs})
+            options: dict[str, Any] = {**recipe, "jobs": jobs}
+            cycle = api.build([store.location], **options)
             record = _offer(store, cycle, record, f"drift in {', '.join(changed)}" if changed else reason)
         except NotEnoughDriving as error:
             record = replace(record, outcome=f"no new cycle: {error}")

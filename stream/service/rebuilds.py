@@ -10,17 +10,15 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 
-from cycletap.decoders.errors import CycletapError
-
 from ..store.cycles import Cycles, Version
 from ..store.store import Store
 from .options import ServiceSettings
+from .rest import REST_PER_WORK, Rest
 from .schedule import LOOK_FOR_DRIFT, Rebuild, Stock, due
 
 WORKER = [sys.executable, "-P", "-m", f"{__package__}.worker"]
 LOOK_EVERY_S = 60
 RETRY_S = 600
-REST_PER_WORK = 300  # work that can wait is spaced out, to a third of a percent of a core
 
 logger = logging.getLogger("cycletap")
 
@@ -45,9 +43,9 @@ class Rebuilds:
     @property
     def state(self) -> str:
         """Where the cycle stands, in words."""
-        duration_s = self._settings.pipeline.cycle.duration
-        if self.stock.driving_s <= duration_s and not self.current:
-            return f"no cycle yet: too little driving, {self.stock.driving_s:,} s for a cycle of {duration_s:,} s"
+        driving_s, duration_s = self.stock.driving_s, self._settings.pipeline.cycle.duration
+        if driving_s <= duration_s and not self.current:
+            return f"no cycle yet: too little driving, {driving_s:,} s for a cycle of {duration_s:,} s"
         return self.last.outcome or "no rebuild yet"
 
     def start(self) -> None:
@@ -78,18 +76,17 @@ class Rebuilds:
 
     def _keep_current(self) -> None:
         every_s = min(LOOK_EVERY_S, self._settings.rebuild_every_s or LOOK_EVERY_S)
+        rest = Rest()
         while not self._stopping.is_set():
             self._wake.clear()
-            started_s = time.thread_time()
             try:
-                self._take_stock()
+                with rest.earned():
+                    self._take_stock()
                 if reason := self._due():
                     self._run(reason, self._stopping.is_set, in_background=True)
-            except (CycletapError, OSError) as error:
+            except Exception as error:  # this thread must outlive any state of the store
                 self._fail(str(error))
-            self._wake.wait(
-                max(every_s, every_s / LOOK_EVERY_S * REST_PER_WORK * (time.thread_time() - started_s))
-            )
+            self._wake.wait(max(every_s, rest.left_s))
 
     def _take_stock(self) -> None:
         self.stock = Stock.of(self._store, self._settings.pipeline.trips)

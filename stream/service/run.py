@@ -86,7 +86,7 @@ def listen(
     settings = ServiceSettings.of(options, METRICS)
     names = list(dict.fromkeys([channels] if isinstance(channels, str) else channels))
     with _stopped_by_signals(stop) as stop, Service(store, settings) as service:
-        from cycletap.decoders.bus import Adapter
+        from cycletap.decoders.adapter import Adapter
 
         from .listening import follow_buses
 

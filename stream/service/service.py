@@ -14,7 +14,8 @@ from ..ingest.recorder import Recorder
 from ..settings import StrPath
 from ..store.store import Store
 from .options import Address, ServiceSettings
-from .rebuilds import REST_PER_WORK, Rebuilds
+from .rebuilds import Rebuilds
+from .rest import Rest
 from .vitals import Vitals
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ class Service:
         self._exits = ExitStack()
         self._told: set[str] = set()
         self._compacted = 0, 0  # seconds and microtrips, as of the last compaction
-        self._rested_at_s = self._overdue_at_s = 0.0
+        self._rest, self._overdue_at_s = Rest(MIN_COMPACT_GAP_S), 0.0
 
     def __enter__(self) -> Self:
         self._exits.callback(self.rebuilds.stop)
@@ -67,12 +68,9 @@ class Service:
         now_s, ledger = time.monotonic(), self.vitals.ledger
         seconds, microtrips = ledger[Reason.DECODED], ledger[Reason.MICROTRIPS] + ledger[Reason.FRAGMENTS]
         is_overdue = now_s >= self._overdue_at_s and (seconds != self._compacted[0] or not self._overdue_at_s)
-        if is_overdue or (microtrips != self._compacted[1] and now_s >= self._rested_at_s):
-            started_s = time.thread_time()
-            self.recorder.compact()
-            self._rested_at_s = now_s + max(
-                MIN_COMPACT_GAP_S, REST_PER_WORK * (time.thread_time() - started_s)
-            )
+        if is_overdue or (microtrips != self._compacted[1] and not self._rest.left_s):
+            with self._rest.earned():
+                self.recorder.compact()
             self._overdue_at_s, self._compacted = now_s + COMPACT_EVERY_S, (seconds, microtrips)
             self.rebuilds.nudge()
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cycletap.decoders.ledger import Ledger
+from cycletap.decoders.ledger import Ledger, Reason
 from cycletap.decoders.runs import Run
 
 from ..ingest.batch import Batch
@@ -39,6 +39,8 @@ class Vitals:
         self._detectors: dict[str, tuple[str, Detector]] = {}  # by vehicle, with the name of its run
         self.ledger = Ledger()
         self.latest: Latest | None = None
+        self.started_s = time.monotonic()
+        self.first_frame_s: float | None = None
 
     def observe(self, batch: Batch, provisional: Sequence[Run] = ()) -> None:
         for run in batch.runs:
@@ -47,6 +49,8 @@ class Vitals:
             time_s, speed_kmh, grade_pct, readings, _ = run.seconds[-1].item()
             if not self.latest or (self.latest.time_s, self.latest.readings) != (time_s, readings):
                 self.latest = Latest(time_s, readings, speed_kmh, grade_pct, time.monotonic())
+        if not self.first_frame_s and batch.intake.ledger[Reason.FRAMES_READ]:
+            self.first_frame_s = time.monotonic()
         self._open[batch.intake.key] = batch.intake.ledger
         if batch.intake.complete:
             self._settled.absorb(self._open.pop(batch.intake.key))
