@@ -1,0 +1,20 @@
+# From the project's root: docker build -f deploy/Dockerfile -t cycletap .
+FROM python:3.12-slim AS build
+COPY pyproject.toml README.md LICENSE /src/
+COPY stream /src/stream
+COPY decoders /src/decoders
+COPY dbc /src/dbc
+RUN python -m venv /opt/cycletap && /opt/cycletap/bin/pip install --no-cache-dir /src
+
+FROM python:3.12-slim
+# iproute2 lets the service check that a link is listen-only.
+RUN apt-get update && apt-get install -y --no-install-recommends iproute2 && rm -rf /var/lib/apt/lists/* \
+    && useradd --system --uid 9773 --user-group cycletap \
+    && install -d -o cycletap -g cycletap /var/lib/cycletap
+COPY --from=build /opt/cycletap /opt/cycletap
+ENV PATH=/opt/cycletap/bin:$PATH
+USER cycletap
+VOLUME /var/lib/cycletap
+HEALTHCHECK --interval=60s CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:9773/healthz')"]
+ENTRYPOINT ["cycletap"]
+CMD ["listen", "can0", "--store", "/var/lib/cycletap"]
