@@ -8,7 +8,7 @@ say what may differ between those lines; everything else must be the same.
     digits...         other digits, which may be any digits
     any...            anything
 
-Groups called name or extended do not vary, but tell a frame's message just as its id does.
+Groups called name, extended or error do not vary, but tell a frame's message just as its id does.
 """
 
 import re
@@ -86,7 +86,7 @@ class Layout:
     @property
     def label(self) -> tuple[int, int]:
         """The columns that tell one message's lines from all others: from the time to just past the id."""
-        spans = [span for span in map(self._span, ("id", "name", "extended")) if span[0] >= 0]
+        spans = [span for span in map(self._span, ("id", "name", "extended", "error")) if span[0] >= 0]
         (id_start, _), (_, id_end), (_, time_end) = min(spans), max(spans), self._span("time")
         start = time_end if time_end < id_start else 0
         # Padding is taken in, so that ids of all widths in one column share a label.

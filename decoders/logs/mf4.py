@@ -131,6 +131,9 @@ def _read_group(mdf: Any, group: int, step: int, log: Log) -> Iterator[tuple[flo
     indices = {field: names.index(name) for field in _FIELDS if (name := f"{_DATA_FRAME}.{field}") in names}
     channels = [(None, group, index) for index in indices.values()]
     count = mdf.groups[group].channel_group.cycles_nr
+    packed_sizes = [block.original_size for block in mdf.groups[group].data_blocks if block.block_type]
+    # Each step unpacks the blocks that it touches, so it is no shorter than one.
+    step = max(step, max(packed_sizes, default=0) // max(1, mdf.groups[group].channel_group.samples_byte_nr))
     for offset in range(0, count, step):
         with _as_damage(log):
             signals = mdf.select(
