@@ -10,8 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ..arrays import Bools, Floats, Ints
+
+Bytes = NDArray[np.uint8]
 
 if TYPE_CHECKING:
     Cells = pa.Array[Any]
@@ -30,6 +33,18 @@ def text_cells(texts: Sequence[str]) -> Cells:
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     buffers: list[Any] = [None, pa.py_buffer(offsets.data), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+
+
+def text_buffers(cells: Cells) -> tuple[Ints, Bytes]:
+    """Where each string starts, and the bytes of them all."""
+    data: Any = cells.buffers()[2] or b""
+    return _values(cells, np.int32).astype(np.int64), np.frombuffer(data, np.uint8)
+
+
+def with_text_data(cells: Cells, data: Bytes) -> Cells:
+    """Strings of the same lengths, made of other bytes."""
+    buffers: list[Any] = [*cells.buffers()[:2], pa.py_buffer(data.data)]
+    return pa.Array.from_buffers(pa.string(), len(cells), buffers, offset=cells.offset)
 
 
 def bool_cells(mask: Bools) -> Cells:

@@ -5,6 +5,7 @@ from .headings import UNIT_READERS, Heading, Role, heading, is_named, split_unit
 from .sheet import Column, Sheet
 
 MAX_CANDIDATES = 32
+NAMELESS = 0.3  # the score of a first column with no name, which is time only if it looks it
 
 
 def named_column(sheet: Sheet, option: str, asked: str) -> Column:
@@ -62,4 +63,4 @@ def _heading(column: Column) -> Heading:
     is_index = column.name.startswith("__index") or not column.name
     if column.holds_times and said.role not in ("time", "date"):
         return Heading("time", score=0.8 if is_index else 0.5)
-    return Heading("time", score=0.3) if column.number == 1 and is_index else said
+    return Heading("time", score=NAMELESS) if column.number == 1 and is_index else said

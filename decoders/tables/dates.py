@@ -18,7 +18,6 @@ DAY_S = 86_400
 SPREADSHEET_EPOCH_DAYS = 25_569  # spreadsheets count days from 1899-12-30
 MAX_UNREADABLE_DATES = 10  # with words in them: each is tried in every language
 ZONE_STEP_S = 900  # every zone changes its offset on a quarter of an hour
-CLOCK = "\0"  # stands where the clock time was
 
 _EPOCH = date(1970, 1, 1)
 _HALVES = {
@@ -46,8 +45,9 @@ class Calendar:
         self._dates: dict[str, dict[str, date]] = {}
         self._unreadable = 0
 
-    def days(self, texts: list[str]) -> list[Day]:
-        parts = [_split(text[:100]) for text in texts]
+    def days(self, texts: list[tuple[str, str]]) -> list[Day]:
+        """From the text before and after each clock time."""
+        parts = [_split(before[:100], after[:100]) for before, after in texts]
         for text, _, _ in parts:
             if text and text not in self._dates:
                 self._dates[text] = self._read(text)
@@ -90,11 +90,10 @@ class Calendar:
         return dates
 
 
-def _split(text: str) -> tuple[str, float, float]:
-    half_h = next((hours for hours, words in _HALVES.items() if words.search(text)), nan)
+def _split(before: str, after: str) -> tuple[str, float, float]:
+    half_h = next((hours for hours, words in _HALVES.items() if words.search(f"{before} {after}")), nan)
     for words in _HALVES.values():
-        text = words.sub("", text)
-    before, _, after = (part.strip(" ,_") for part in text.partition(CLOCK))
+        before, after = (words.sub("", part).strip(" ,_").removeprefix(".") for part in (before, after))
     offset_s = nan
     if zone := _OFFSET.match(after):
         offset_s = (-1 if zone[1] == "-" else 1) * (3600 * int(zone[2] or 0) + 60 * int(zone[3] or 0))

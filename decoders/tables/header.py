@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from statistics import median_low
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from .headings import UNIT_READERS, heading, is_named
 from .sheet import MAX_COLUMNS, Column
 
 HEAD_ROWS = 1000  # the header lies within these
+NEAR_ROWS = 10  # and its values begin within these
 SAMPLE_ROWS = 20
 SUMMARY_ROWS = 2  # a header with no more rows than this may belong to a summary above the table
 
@@ -39,8 +41,11 @@ def find_header(rows: Sequence[Row], options: SourceOptions) -> Header | None:
     """The row that best names the numbers below it. Numbers with no such row get numbered columns."""
     headers: list[Header] = []
     rows_below = 0
+    values_in = cache(lambda number: _count_values(rows[number]))
     for number, row in enumerate(rows):
-        if 2 * _count_values(row) < sum(bool(cell.strip()) for cell in row):
+        if 2 * values_in(number) < sum(bool(cell.strip()) for cell in row):
+            if headers and not any(map(values_in, range(number + 1, min(number + NEAR_ROWS, len(rows))))):
+                continue
             header = _header_at(rows, number, options)
             if not headers or header.rank > headers[-1].rank:
                 headers.append(header)
@@ -67,7 +72,7 @@ def _header_at(rows: Sequence[Row], number: int, options: SourceOptions) -> Head
 
 def _units(rows: Sequence[Row], start: int) -> tuple[Row, int]:
     """The row of units, if there is one, and where the rows of values start."""
-    near = range(start, min(start + 5, len(rows)))
+    near = range(start, min(start + NEAR_ROWS, len(rows)))
     body = next((number for number in near if _count_values(rows[number])), start)
     for row in rows[start:body]:
         if any(read(cell) for cell in row for read in UNIT_READERS.values()):

@@ -22,6 +22,7 @@ class Heading(NamedTuple):
 
 
 SETTLED = 2.0  # the score of a name that a format defines
+UNIT_ONLY = 0.6  # that of a name like "seconds", which may also be just one field of a clock
 _DEFINED = {
     "time s": Heading("time", "s", SETTLED),
     "speed kmh": Heading("speed", "km/h", SETTLED, "speed"),
@@ -47,7 +48,7 @@ _DATE = r"date|datum|day|fecha|data|дата|日期|日付|날짜"
 _BESIDE_TIME = r"device|gps|gnss|local|unix|system|sys|log(ged|ger)?|record(ed|ing)?|sample|test|cyc(le)?|of|"
 _BESIDE_TIME += r"elapsed|abs(olute)?|rel(ative)?|iso|gmt|and|in|since|start|phone|event|hh|mm|ss|\d+"
 _ROLES: dict[Role, str] = {
-    "vehicle": r"(vehicle|veh|car|truck|bus|fahrzeug)(id|name|no|number)?|deviceid",
+    "vehicle": r"(vehicle|veh|car|truck|fahrzeug)(id|name|no|number)?|deviceid",
     "trip": r"(trip|journey|fahrt)(id|name|no|number)?",
     "signal": r"(pid|signal|param(eter)?|channel|sensor|metric|variable|measurement|field)(name)?|name|key",
     "value": r"(signal|physical)?value|val|wert",
@@ -70,7 +71,7 @@ UNIT_READERS: dict[Role, Callable[[str], str | None]] = {
 }
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1 << 15)
 def heading(name: str) -> Heading:
     """
     >>> [heading(name)[:2] for name in ("Speed (OBD)(km/h)", "elevation_ft", "Device Time", "Engine RPM")]
@@ -83,7 +84,7 @@ def heading(name: str) -> Heading:
         return _DEFINED[" ".join(own)]
     for role, pattern in _ROLES.items():
         if re.fullmatch(pattern, "".join(own)):
-            return Heading(role, score=1.0)
+            return Heading(role, score=SETTLED if own == [role] else 1.0)
     return _time(name) or _slope(name) or _speed(name) or _other(name)
 
 
@@ -116,9 +117,13 @@ def _time(name: str) -> Heading | None:
     telling = [word for word in own if not re.fullmatch(_BESIDE_TIME, word)]
     if not all(re.fullmatch(f"{_TIME}|{_DATE}", word) for word in telling):
         return None
-    if any(re.fullmatch(_TIME, word) for word in telling) or (unit in ("s", "ms") and not telling):
+    if any(re.fullmatch(_TIME, word) for word in telling):
         return Heading("time", unit, 0.9 if {"gps", "gnss"} & {*own} else 1.0)
-    return Heading("date", score=1.0) if telling else None
+    if telling:
+        return Heading("date", score=1.0)
+    return (
+        Heading("time", unit, UNIT_ONLY) if unit in ("s", "ms") and len(name) > 2 else None
+    )  # s is distance
 
 
 def _slope(name: str) -> Heading | None:
@@ -140,7 +145,9 @@ def _speed(name: str) -> Heading | None:
 
 
 def _other(name: str) -> Heading:
-    return Heading("time") if re.search("time|zeit", name, re.IGNORECASE) else Heading("other")
+    unit = split_unit(name, "time")[1]
+    is_time = re.search("time|zeit|duration", name, re.IGNORECASE)
+    return Heading("time", unit) if is_time else Heading("other")
 
 
 def is_named(name: str, asked: str) -> bool:

@@ -18,7 +18,7 @@ from .columns import all_candidates, alternatives
 from .headings import Heading
 from .quantities import Quantity, choose_slope, choose_speed
 from .sheet import PREFIX_ROWS, Batch, Column, Sheet, row_count, take_prefix
-from .timeline import Timeline, choose_time
+from .timeline import TimeChoice, Timeline
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def find_layout(sheet: Sheet, options: SourceOptions, ledger: Ledger) -> Layout:
         slope = choose_slope(sheet, found["slope"], sample, speed_column, options, ledger)
     with _noting(faults):
         if options.time or options.sample_rate is None:
-            time = choose_time(sheet, found["time"], [*found["date"]], sample, speed_column, options)
+            time = TimeChoice(sheet, sample, speed_column, [*found["date"]], options).among(found["time"])
         elif not 0 < options.sample_rate < np.inf:
             raise CycletapError("--sample-rate must be above 0")
     if faults:

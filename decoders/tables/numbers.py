@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -49,10 +48,21 @@ class Numbers(NamedTuple):
 
 def read_numbers(cells: Cells) -> Numbers:
     """A point and a comma both mark decimals here."""
-    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    if (values := _plain_numbers(cells)) is None:
+        cells = call("replace_substring", call("ascii_trim_whitespace", as_text(cells)), ",", ".")
+        values = _plain_numbers(cells)
+    return _numbers_with_units(cells) if values is None else Numbers(values, [""])
+
+
+def _plain_numbers(cells: Cells) -> Floats | None:
+    try:
         floats(cells[:_PROBE_ROWS])  # a cast that fails is slow about it
-        return Numbers(floats(cells), [""])
-    cells = call("replace_substring", call("ascii_trim_whitespace", as_text(cells)), ",", ".")
+        return floats(cells)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return None
+
+
+def _numbers_with_units(cells: Cells) -> Numbers:
     plain = bools(call("match_substring_regex", cells, f"^{_NUMBER}$"))
     values, spelling = np.empty(len(cells)), np.zeros(len(cells), np.int64)
     values[plain] = floats(cells.filter(bool_cells(plain)))

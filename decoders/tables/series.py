@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..runs import MAX_BRIDGE_S
 from .arrow import distinct
 from .sheet import Batch, Column, Sheet, row_count
 
@@ -53,8 +54,10 @@ def in_series(batches: Iterator[Rows], sheet: Sheet) -> Iterator[Rows]:
     _refuse_mixed_vehicles(first, sheet)
     same_vehicle, same_trip = np.diff(first.vehicle) == 0, np.diff(first.trip) == 0
     by_trip = first if same_trip.all() else first.take(np.lexsort((first.trip, first.vehicle)))
-    steps_s = np.diff(by_trip.time_s)[(np.diff(by_trip.vehicle) == 0) & (np.diff(by_trip.trip) == 0)]
+    steps_s = _steps_s(by_trip)
     backwards = (steps_s < 0).sum() > max(DISORDER * np.count_nonzero(steps_s), 2)
+    if sheet.one_signal_a_row and (steps_s < -MAX_BRIDGE_S).any():  # one signal after another?
+        backwards |= (_steps_s(by_trip.take(np.flatnonzero(~np.isnan(by_trip.speed_kmh)))) >= 0).all()
     if backwards or (same_vehicle & ~same_trip).sum() > DISORDER * len(same_trip):
         whole = _gathered(chain([first], batches), sheet)
         keys = whole.time_s, whole.trip, whole.vehicle
@@ -62,6 +65,11 @@ def in_series(batches: Iterator[Rows], sheet: Sheet) -> Iterator[Rows]:
         return
     for rows in chain([first], map(_by_vehicle, batches)):
         yield from _pieces(rows)
+
+
+def _steps_s(rows: Rows) -> Floats:
+    """From each row to the next of the same trip."""
+    return np.diff(rows.time_s)[(np.diff(rows.vehicle) == 0) & (np.diff(rows.trip) == 0)]
 
 
 def _by_vehicle(rows: Rows) -> Rows:

@@ -35,6 +35,8 @@ ENCODINGS += ["gb18030", "cp932", "cp949"]
 def text_sheet(stream: io.BufferedReader, name: str, options: SourceOptions, ledger: Ledger) -> Sheet:
     blocks = _blocks(_decoded(stream, name, ledger), name)
     first = next(blocks, "")
+    if re.match(r'\s*(\[?\s*\{\s*"|<[?!])', first):
+        raise CycletapError(f"{name}: JSON, XML and HTML are not read; export the table as CSV")
     dialect = _find_dialect(first.split("\n", HEAD_ROWS)[:HEAD_ROWS], name, options)
     body = "".join(first.split("\n", dialect.body_line)[dialect.body_line :])
 
@@ -99,7 +101,8 @@ class Dialect:
                 check_utf8=False,
             ),
         )
-        if not len(table) or ('"' in block and len(table) < block.count("\n")):
+        suspect = '"' in block and len(table) < block.count("\n")
+        if not len(table) or (suspect and len(table) < sum(map(bool, block.split("\n")))):
             raise pa.ArrowInvalid("a stray quote may have swallowed lines")
         return dict(zip(columns, table.to_batches()[0].columns, strict=True))
 

@@ -1,6 +1,6 @@
 """Choosing the column of time, by its name and its first rows."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +9,12 @@ from ..arrays import Floats
 from ..errors import CycletapError
 from ..options import SourceOptions
 from .arrow import Cells, as_text, count_matches
-from .columns import alternatives
-from .headings import SECONDS_PER_UNIT, SETTLED, Heading, heading, time_unit
+from .clock_text import is_clock_text
+from .columns import NAMELESS, alternatives
+from .headings import SECONDS_PER_UNIT, SETTLED, UNIT_ONLY, Heading, heading, time_unit
 from .numbers import LargeNumbers
 from .sheet import Batch, Column, Sheet
-from .times import Clock, Counter, Stamps, UnitNeeded, is_clock_text, usual_step
+from .times import Clock, Counter, Stamps, usual_step
 
 COARSE_STEP_S = 30
 COARSE_REPEATS = 5
@@ -24,94 +25,100 @@ class Timeline(NamedTuple):
     read: Clock
 
 
-def choose_time(
-    sheet: Sheet,
-    found: dict[Column, Heading],
-    dates: list[Column],
-    sample: Batch,
-    speed: Column,
-    options: SourceOptions,
-) -> Timeline:
-    """The column that tells the most rows apart, among those named as a time."""
-    if options.time_unit and not time_unit(options.time_unit):
-        raise CycletapError(
-            f"unknown --time-unit {options.time_unit!r}; use one of {', '.join(SECONDS_PER_UNIT)}"
+@dataclass(frozen=True)
+class TimeChoice:
+    """What the candidates for time are judged by."""
+
+    sheet: Sheet
+    sample: Batch
+    speed: Column
+    dates: list[Column]
+    options: SourceOptions
+
+    def among(self, found: dict[Column, Heading]) -> Timeline:
+        """The column that tells the most rows apart and runs forward, among those named as a time."""
+        if (unit := self.options.time_unit) and not time_unit(unit):
+            raise CycletapError(f"unknown --time-unit {unit!r}; use one of {', '.join(SECONDS_PER_UNIT)}")
+        if not self.options.time:
+            found = found | {day: Heading("time", score=1.0) for day in self.dates if self._is_stamped(day)}
+        faults, restarting = [], []
+        for column in (ranked := self._ranked(found)):
+            said = found[column]
+            time_s = self._clock(column, said)(self.sample)
+            if fault := self._fault(column, time_s):
+                faults.append(f"column {self.sheet.label(column)!r} {fault}")
+            elif self.options.time or said.score == SETTLED or not _keeps_restarting(time_s):
+                return Timeline(column, self._clock(column, said))
+            elif said.score != UNIT_ONLY:
+                restarting.append(column)
+        if restarting:
+            return Timeline(restarting[0], self._clock(restarting[0], found[restarting[0]]))
+        others = [
+            column for column in found if column not in ranked and self._may_serve(column, found[column])
+        ]
+        raise self.sheet.fault(
+            f"{faults[0] if faults else f'no column of time among {self.sheet.listing()}'}; give "
+            f"{alternatives(self.sheet, '--time', others) or '--time COLUMN'}, "
+            "or --sample-rate with the rows a second"
         )
-    stamped = [column for column in dates if _is_stamped(column, sample)]
-    if not options.time:
-        found = found | {column: heading(column.name) for column in stamped}
-    days = min(dates, key=lambda column: _variety(sample[column]), default=None)
-    most = max((_variety(sample[column]) for column in found), default=0) if len(found) > 1 else 0
 
-    def rank(column: Column) -> tuple[bool, bool, float]:
-        score = found[column].score
-        return score == SETTLED, most > 0 and _variety(sample[column]) > 0.8 * most, score
+    def _ranked(self, found: dict[Column, Heading]) -> list[Column]:
+        scores = {
+            column: said.score
+            for column, said in found.items()
+            if self.options.time or said.score > NAMELESS or (said.score and self._is_stamped(column))
+        }
+        if len(scores) < 2:
+            return [*scores]
+        variety = {column: _variety(self.sample[column]) for column in scores}
+        enough = 0.8 * max(variety.values())
+        return sorted(
+            scores, key=lambda c: (scores[c] == SETTLED, variety[c] > enough, scores[c]), reverse=True
+        )
 
-    def clock(column: Column) -> Callable[[], Clock]:
-        return lambda: _clock(sheet, column, found[column], days, sample, speed, options)
-
-    named = sorted(
-        (column for column in found if found[column].score or options.time), key=rank, reverse=True
-    )
-    faults = []
-    for column in named:
-        if found[column].score < 0.5 and not (options.time or _is_stamped(column, sample)):
-            continue  # a nameless first column is time only if it looks it
-        if not (fault := _fault(clock(column)()(sample), sample, column, speed)):
-            return Timeline(column, clock(column)())
-        faults.append(f"column {sheet.label(column)!r} {fault}")
-    others = [
-        column for column in found if column not in named and _is_clock(clock(column), sample, column, speed)
-    ]
-    raise sheet.fault(
-        f"{faults[0] if faults else f'no column of time among {sheet.listing()}'}; give "
-        f"{alternatives(sheet, '--time', others) or '--time COLUMN'}, or --sample-rate with the rows a second"
-    )
-
-
-def _clock(
-    sheet: Sheet,
-    column: Column,
-    said: Heading,
-    days: Column | None,
-    sample: Batch,
-    speed: Column,
-    options: SourceOptions,
-) -> Clock:
-    name = f"{sheet.name}, column {sheet.label(column)!r}"
-    if _is_stamped(column, sample):
+    def _clock(self, column: Column, said: Heading) -> Clock:
+        name, options = f"{self.sheet.name}, column {self.sheet.label(column)!r}", self.options
+        if not self._is_stamped(column):
+            plain = heading(self.speed.name).score == SETTLED and column.name.lower() == "time"  # as time_s
+            numbers, unit = (
+                LargeNumbers(name, self.sample[self.speed]),
+                time_unit(options.time_unit) or said.unit,
+            )
+            return Counter(column, numbers, self.sample[column], unit, plain, options)
         alone = Stamps(column, None, name, options)
-        if days is None or days == column or not _are_days(sample[days]):
+        days = next((day for day in self.dates if day != column and _are_days(self.sample[day])), None)
+        if days is None:
             return alone
-        alone(sample)
+        alone(self.sample)
         return Stamps(column, None if alone.has_date else days, name, options)
-    numbers = LargeNumbers(name, sample[speed])
-    plain = heading(speed.name).score == SETTLED and column.name.lower() == "time"  # as good as time_s
-    return Counter(column, numbers, sample[column], time_unit(options.time_unit) or said.unit, plain, options)
+
+    def _fault(self, column: Column, time_s: Floats) -> str | None:
+        known = time_s[np.isfinite(time_s)]
+        if not len(known):
+            example = next((cell for cell in as_text(self.sample[column][:100]).to_pylist() if cell), "")
+            return f"holds no times that can be read (the first is {example[:60]!r})"
+        speeds = self.sample[self.speed]
+        repeats = min(len(known), len(speeds) - speeds.null_count) // len(np.unique(known))
+        if repeats <= COARSE_REPEATS or 0 < usual_step(known) < COARSE_STEP_S:
+            return None
+        if any(heading(c.name).role == "vehicle" and _variety(cells) > 1 for c, cells in self.sample.items()):
+            return None
+        return f"repeats each time for {repeats:,} rows, as if a spreadsheet had rounded it"
+
+    def _may_serve(self, column: Column, said: Heading) -> bool:
+        try:
+            return not self._fault(column, self._clock(column, said)(self.sample))
+        except CycletapError:  # it holds times, and needs an option of its own
+            return True
+
+    def _is_stamped(self, column: Column) -> bool:
+        return column.holds_times or is_clock_text(self.sample[column])
 
 
-def _fault(time_s: Floats, sample: Batch, column: Column, speed: Column) -> str | None:
-    known = time_s[np.isfinite(time_s)]
-    if not len(known):
-        example = next((cell for cell in as_text(sample[column][:100]).to_pylist() if cell), "")
-        return f"holds no times that can be read (the first is {example[:60]!r})"
-    step_s, different = usual_step(known), len(np.unique(known))
-    is_fleet = any(heading(other.name).role == "vehicle" and _variety(sample[other]) > 1 for other in sample)
-    per_time = min(len(known), len(sample[speed]) - sample[speed].null_count) / different
-    if per_time > COARSE_REPEATS and (not step_s or (step_s >= COARSE_STEP_S and not is_fleet)):
-        return f"repeats each time for {len(known) // different:,} rows, as if a spreadsheet had rounded it"
-    return None
-
-
-def _is_clock(new_clock: Callable[[], Clock], sample: Batch, column: Column, speed: Column) -> bool:
-    try:
-        return not _fault(new_clock()(sample), sample, column, speed)
-    except UnitNeeded:
-        return True
-
-
-def _is_stamped(column: Column, sample: Batch) -> bool:
-    return column.holds_times or is_clock_text(sample[column])
+def _keeps_restarting(time_s: Floats) -> bool:
+    """As the seconds or milliseconds of a clock do, in a column of their own."""
+    steps_s = np.diff(time_s[np.isfinite(time_s)])
+    return bool(np.count_nonzero(steps_s < 0) > max(0.01 * np.count_nonzero(steps_s), 1))
 
 
 def _are_days(cells: Cells) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +10,9 @@ from ..arrays import Floats
 from ..clock import FIRST_DATE_S, LAST_DATE_S
 from ..errors import CycletapError
 from ..options import SourceOptions
-from .arrow import Cells, as_text, call, count_matches, distinct, floats, joined_text, text_cells
-from .dates import CLOCK, DAY_S, SPREADSHEET_EPOCH_DAYS, Calendar, WallClock
+from .arrow import Cells, distinct, floats, joined_text
+from .clock_text import around_clock, split_clock, with_colons
+from .dates import DAY_S, SPREADSHEET_EPOCH_DAYS, Calendar, WallClock
 from .headings import SECONDS_PER_UNIT, time_unit
 from .numbers import LargeNumbers
 from .sheet import Batch, Column
@@ -22,19 +22,7 @@ Clock = Callable[[Batch], Floats]  # takes batches in order; NaN where a row has
 LONGEST_PLAIN_STEP_S = 5  # a counter with no unit and longer steps may well count milliseconds
 SHORTEST_PLAIN_STEP_S = 0.001
 
-_CLOCK = r"^(?P<before>[^:]*?)(?P<first>\d{1,4}):(?P<middle>[0-5]?\d)(?::(?P<last>[0-6]?\d))?"
-_CLOCK += r"(?:[.,:](?P<fraction>\d+))?(?P<after>(?:[^\d:.,].*|,.*)?)$"
 _ISO_TYPES = pa.timestamp("ns"), pa.timestamp("ns", "UTC")
-
-
-class UnitNeeded(CycletapError):
-    """A column holds times, but in which unit, only the user knows."""
-
-
-def is_clock_text(cells: Cells) -> bool:
-    """Whether the cells are mostly clock times rather than numbers."""
-    sample = cells.drop_null()[:200]
-    return 2 * count_matches(sample, r"\d:\d") > count_matches(sample, r"\d")
 
 
 class Counter:
@@ -87,7 +75,7 @@ class Counter:
             return "day"
         if plain or SHORTEST_PLAIN_STEP_S / 2 <= step <= LONGEST_PLAIN_STEP_S:
             return "s"
-        raise UnitNeeded(
+        raise CycletapError(
             f"{self._numbers.name} advances by {step:g} a row and names no unit; "
             f"give --time-unit, one of {', '.join(SECONDS_PER_UNIT)}"
         )
@@ -108,19 +96,19 @@ class Stamps:
         if pa.types.is_duration(cells.type):
             return _typed_seconds(cells)
         if not pa.types.is_timestamp(cells.type):
-            cells = _from_iso(as_text(cells))
+            cells = _from_iso(with_colons(cells))
         if pa.types.is_timestamp(cells.type):
             self.has_date = True
             return _typed_seconds(cells) if cells.type.tz else self._wall.unix_s(_typed_seconds(cells))
         return self._from_text(cells, batch[self._dates] if self._dates else None)
 
     def _from_text(self, cells: Cells, dates: Cells | None) -> Floats:
-        before, first, middle, last, fraction, after = _clock_parts(cells)
-        marker = pa.repeat(text_cells([CLOCK])[0], len(cells))
-        place, texts = distinct(joined_text(*([] if dates is None else [dates]), before, marker, after))
-        midnight_s, offset_s, half_h = np.array(self._calendar.days(texts))[place].T
-        hours, minutes, seconds = map(_digits, (first, middle, last))
-        part_s = np.nan_to_num(_digits(fraction) / 10 ** floats(call("binary_length", fraction)).clip(0, 99))
+        hours, minutes, seconds, part_s, rest = split_clock(
+            pa.concat_arrays([cells])
+        )  # only a slice's own bytes
+        place, texts = distinct(rest if dates is None else joined_text(dates, rest))
+        midnight_s, offset_s, half_h = np.array(self._calendar.days([*map(around_clock, texts)])).T[:, place]
+        part_s = np.nan_to_num(part_s)
         timed = np.isfinite(hours)
         if self.has_date is None and timed.any():
             self.has_date = bool((midnight_s[timed] != 0).mean() > 0.5)
@@ -131,7 +119,7 @@ class Stamps:
             or not timed.any()
             or self._ends_in_minutes(part_s)
         ):
-            hours = np.where(np.isnan(half_h), hours, hours % 12 + half_h)
+            hours = np.where(np.isnan(half_h), hours, hours - 12 * (hours >= 12) + half_h)
             clock_s, period_s = 3600 * hours + 60 * minutes + np.nan_to_num(seconds) + part_s, DAY_S
         else:
             clock_s, period_s = 60 * hours + minutes + part_s, 3600
@@ -145,7 +133,7 @@ class Stamps:
         if part_s.any():  # as spreadsheets shorten a time with milliseconds
             self._last_unit = "s"
         if self._last_unit is None:
-            raise UnitNeeded(
+            raise CycletapError(
                 f"{self._name}: a time like 12:34 is ambiguous; "
                 "give --time-unit s for minutes and seconds, or --time-unit min for hours and minutes"
             )
@@ -197,14 +185,3 @@ def _from_iso(cells: Cells) -> Cells:
             stamps = cells.cast(iso_type)
             return stamps if stamps.null_count < len(stamps) else cells
     return cells
-
-
-def _clock_parts(cells: Cells) -> list[Cells]:
-    matches: Any = call("extract_regex", cells, _CLOCK)
-    return list(matches.flatten())
-
-
-def _digits(cells: Cells) -> Floats:
-    """NaN where there are none."""
-    nothing = pa.nulls(len(cells), pa.string())
-    return floats(call("if_else", call("binary_length", cells).cast(pa.bool_()), cells, nothing))

@@ -208,6 +208,7 @@ def test_a_compressed_file_that_is_cut_short_gives_its_whole_rows(tmp_path):
     ("content", "message"),
     [
         ("", "is empty"),
+        ('[{"time": 0, "speed": 1}]', "JSON, XML and HTML are not read"),
         (HEADER, "no rows"),
         ("time_s,speed_kmh\n0,\n1,\n", "none of its 2 rows"),
         ("time_s,speed_kmh\n0,1,5\n1,2,5\n", "line 2 .* 3 cells under 2 headings"),

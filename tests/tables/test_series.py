@@ -50,6 +50,13 @@ def test_each_trip_comes_whole_and_in_order(order):
         assert len(list(groupby(part.trip for part in parts if part.vehicle == vehicle))) == 2
 
 
+def test_signals_listed_one_after_another_are_merged_in_time():
+    signals = ["Speed (km/h)"] * 10 + ["Grade (%)"] * 10
+    got = read(pa.table({"time": [*range(10)] * 2, "signal": signals, "value": range(20)}))
+    assert got.time_s.tolist() == sorted([*range(10)] * 2)
+    assert got.slope[1::2].tolist() == list(range(10, 20))
+
+
 def test_labels_stay_as_they_were_typed(tmp_path):
     parts = read(saved(tmp_path, "Vehicle ID,time,speed_kmh\n007,0,1\nNA,0,2\n,0,3\n")).parts
     assert {part.vehicle for part in parts} == {"007", "NA", None}

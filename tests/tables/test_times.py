@@ -44,6 +44,9 @@ def small_batches(monkeypatch):
         " %Y-%m-%dT%H:%M:%S,%f+0000",
         "%Y/%m/%d %H:%M:%S.%f UTC",
         "%Y%m%d %H:%M:%S.%f",
+        "%Y%m%d%H%M%S.%f",
+        "%Y/%m/%d %H:%M:%S.%f.",
+        "%d.%m.%Y %H.%M.%S,%f",
         "%d.%m.%Y %H:%M:%S,%f",
         "%d/%m/%Y, %H:%M:%S:%f",
         "%m/%d/%Y %I:%M:%S.%f %p",
@@ -186,6 +189,15 @@ def test_a_spreadsheets_day_numbers():
     np.testing.assert_allclose(times(days), UNIX_S, rtol=0, atol=1e-3)
     clocks = written("%H:%M:%S.%f")
     np.testing.assert_allclose(times(clocks, others={"Date": days // 1}), UNIX_S, rtol=0, atol=1e-3)
+
+
+def test_one_field_of_a_clock_or_a_distance_is_not_the_time():
+    rows = np.arange(600)
+    with pytest.raises(CycletapError, match="no column of time"):
+        times(rows % 60, "Second", {"Minute": rows // 60})
+    with pytest.raises(CycletapError, match="no column of time"):
+        times(rows * 2.5, "s")
+    assert times(rows // 10, "Time (s)", {"time_ms": rows * 97 % 1000}).tolist() == (rows // 10).tolist()
 
 
 def test_a_stale_clock_loses_to_one_that_advances():
