@@ -10,7 +10,7 @@ from ..ledger import Ledger
 from ..options import SourceOptions
 from ..units import ALTITUDE_UNITS, KMH_PER_UNIT, convert_slope, given_slope_unit, given_speed_unit
 from .columns import alternatives
-from .headings import SETTLED, UNIT_READERS, Heading
+from .headings import SETTLED, UNIT_READERS, Heading, heading
 from .numbers import LargeNumbers, Numbers, read_numbers
 from .sheet import Batch, Column, Sheet
 
@@ -161,9 +161,8 @@ def _contradicts(rival: Quantity, best: Quantity) -> bool:
     ours, theirs = (_filled(np.abs(speed.first_values)) for speed in (best, rival))
     moving = (ours > MOVING_KMH) & (theirs > MOVING_KMH)
     if not moving.any():
-        return (
-            is_near and rival.heading.kind != "wheel" and not np.allclose(ours, theirs, atol=MOVING_KMH / 2)
-        )
+        differs = not np.allclose(ours, theirs, atol=MOVING_KMH / 2)
+        return differs and (is_near or _largest(theirs) > 2 * MOVING_KMH)
     return bool(np.median(np.abs(theirs[moving] / ours[moving] - 1)) > AGREEMENT)
 
 
@@ -183,7 +182,8 @@ def _with_unit(slope: Quantity, given: str | None) -> Quantity:
 def _is_usable(slope: Quantity) -> bool:
     if slope.heading.kind == "slope":
         return bool(slope.unit) or (slope.heading.score >= CLEAR_SCORE and _largest(slope.sample.values) > 0)
-    return slope.heading.kind == "altitude" and bool(slope.unit)
+    is_plain_altitude = slope.heading.kind == "altitude" and slope.heading.score >= heading("altitude").score
+    return is_plain_altitude and bool(slope.unit)
 
 
 def _check_slope(sheet: Sheet, best: Quantity, slopes: list[Quantity]) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Bools, Floats, Ints
 from ..runs import MAX_BRIDGE_S
 from .arrow import distinct
 from .sheet import Batch, Column, Sheet, row_count
@@ -69,7 +69,14 @@ def in_series(batches: Iterator[Rows], sheet: Sheet) -> Iterator[Rows]:
 
 def _steps_s(rows: Rows) -> Floats:
     """From each row to the next of the same trip."""
-    return np.diff(rows.time_s)[(np.diff(rows.vehicle) == 0) & (np.diff(rows.trip) == 0)]
+    steps_s: Floats = np.diff(rows.time_s)
+    return steps_s[_continues(rows)]
+
+
+def _continues(rows: Rows) -> Bools:
+    """Whether each row after the first is of the same vehicle and trip as the one before."""
+    same: Bools = (rows.vehicle[1:] == rows.vehicle[:-1]) & (rows.trip[1:] == rows.trip[:-1])
+    return same
 
 
 def _by_vehicle(rows: Rows) -> Rows:
@@ -78,8 +85,7 @@ def _by_vehicle(rows: Rows) -> Rows:
 
 
 def _pieces(rows: Rows) -> Iterator[Rows]:
-    changes = (rows.vehicle[1:] != rows.vehicle[:-1]) | (rows.trip[1:] != rows.trip[:-1])
-    for start, end in pairwise([0, *(np.flatnonzero(changes) + 1).tolist(), len(rows.trip)]):
+    for start, end in pairwise([0, *(np.flatnonzero(~_continues(rows)) + 1).tolist(), len(rows.trip)]):
         yield rows.take(slice(start, end))
 
 
@@ -96,7 +102,7 @@ def _gathered(batches: Iterable[Rows], sheet: Sheet) -> Rows:
 
 def _refuse_mixed_vehicles(rows: Rows, sheet: Sheet) -> None:
     """Averaging the speeds of several vehicles would give driving that nobody did."""
-    at_once = (np.diff(rows.time_s) == 0) & (np.diff(rows.vehicle) == 0) & (np.diff(rows.trip) == 0)
+    at_once = (np.diff(rows.time_s) == 0) & _continues(rows)
     if (np.abs(np.diff(rows.speed_kmh))[at_once] > MIXED_KMH).sum() > max(0.1 * len(at_once), 10):
         raise sheet.fault(
             "rows with the same time have very different speeds; "

@@ -91,6 +91,12 @@ def test_speeds_that_differ_stop_the_reading(tmp_path):
     np.testing.assert_allclose(read(path, speed="3").speed_kmh, 2 * SPEED)
 
 
+def test_a_column_about_a_quantity_does_not_stand_in_for_it():
+    with pytest.raises(CycletapError, match="several columns may be the speed"):
+        read(table({"GPS speed (km/h)": SPEED, "Speed jitter (km/h)": SPEED / 10}))
+    assert read(table({"km/h": SPEED, "Altitude": SPEED, "Altitude jitter (m)": GRADE})).source.slope is None
+
+
 def test_a_satellites_minus_one_is_no_speed():
     got = read(table({"GPS speed (m/s)": [-1, -1, 0, 1, 5, 9, 5, 0]}))
     assert (got.time_s[0], got.ledger[Reason.UNUSABLE_ROWS]) == (2, 2)
