@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from cycletap.decoders.errors import CycletapError
 
-from .api import build, compare, decode, demo, export, inspect, status
+from .api import build, compare, decode, demo, export, inspect, simulate, status
 from .version import VERSION as __version__
 
 if TYPE_CHECKING:
     from .output.cycle import Cycle
     from .service.listener import Listener
-    from .service.run import listen, replay
+    from .service.run import listen, replay, watch
 
 # These bring in numpy, pyarrow or python-can, which `cycletap --help` must not wait for.
 _HOMES = {
@@ -19,6 +19,7 @@ _HOMES = {
     "Listener": "service.listener",
     "listen": "service.run",
     "replay": "service.run",
+    "watch": "service.run",
 }
 
 __all__ = [
@@ -34,7 +35,9 @@ __all__ = [
     "inspect",
     "listen",
     "replay",
+    "simulate",
     "status",
+    "watch",
 ]
 
 

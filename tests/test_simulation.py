@@ -8,7 +8,7 @@ import pytest
 from toy_bus import decode
 
 from cycletap import dbc
-from cycletap.simulate import candump, town_drive
+from cycletap.simulation import candump, town_drive
 
 REFERENCE = cantools.database.load_file(Path(dbc.__file__).with_name("reference.dbc")).messages[0]
 
