@@ -10,6 +10,7 @@ from .readings import Source
 
 MAX_BRIDGE_S = 5  # this many missing seconds can be filled in
 MAX_GAP_S = 180  # more missing seconds than this end a run
+SENT_DECIMALS = 4  # what `decode` prints and the filter takes, so that a log and its CSV give one cycle
 
 SECOND = np.dtype(
     [
@@ -65,7 +66,7 @@ class Run:
         """A value for every second from `from_s` to `to_s`, NaN where there is none."""
         seconds = self.between(from_s, to_s).seconds
         values = np.full(to_s - from_s, np.nan)
-        values[seconds["time_s"] - from_s] = seconds[column]
+        values[seconds["time_s"] - from_s] = seconds[column].round(SENT_DECIMALS)
         return values
 
 

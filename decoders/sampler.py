@@ -12,6 +12,7 @@ from .runs import MAX_BRIDGE_S, MAX_GAP_S, SECOND, Run, Seconds
 from .timing import Timing, slope_seconds
 
 BLOCK = 32_768  # readings handled at once: they stay in cache
+MAX_WAITING_S = 600
 MAX_TIME_S = 1e11
 MAX_SPEED_KMH = 500  # above any road vehicle, below the usual 16-bit "not available" codes
 MAX_GRADE_PCT = 60
@@ -101,11 +102,13 @@ class Sampler:
 
         sloped = np.flatnonzero(~np.isnan(slope))
         if len(sloped):
-            second = slope_seconds(time_s[sloped], np.searchsorted(rows, sloped, "right"), placed)
-            self._slopes.add(second, slope[sloped])
-            # While there is no speed, slope piles up; only that of the last moments can still find one.
-            near = [np.abs(self._slopes.second - s) <= MAX_BRIDGE_S for s in (second[-1], placed.second[-1])]
-            self._slopes.keep(near[0] | near[1] | np.isin(self._slopes.second, self._speeds.second))
+            after = np.searchsorted(rows, sloped, "right")
+            timely = time_s[sloped] >= placed.time_s[after] - MAX_BRIDGE_S
+            second = slope_seconds(time_s[sloped], after, placed)
+            self._slopes.add(second[timely], slope[sloped[timely]])
+            # While there is no speed, slope piles up; only the newest can still find one.
+            waiting = self._slopes.second > placed.second[-1]
+            self._slopes.keep(~waiting | (np.cumsum(waiting) > waiting.sum() - MAX_WAITING_S))
 
     def _close(self, final: bool) -> list[Run]:
         closing = self._speeds.second if final else self._speeds.second[:-1]

@@ -90,10 +90,10 @@ class Timing:
 def slope_seconds(time_s: Floats, after: Ints, speeds: Placed) -> Ints:
     """The second of each slope reading, given the row of `speeds` that came last before it."""
     since_s = time_s - speeds.time_s[after]
-    on_clock = speeds.fast[after] | (np.abs(since_s) > BREAK_S)
+    on_clock = speeds.fast[after] | (since_s > BREAK_S)
     second = np.where(on_clock, np.floor(time_s), speeds.second[after] + np.rint(since_s)).astype(np.int64)
     # A slope frame from another bus can arrive just after its second has closed.
-    return np.where(since_s < -BREAK_S, second, np.maximum(second, speeds.second[after]))
+    return np.maximum(second, speeds.second[after])
 
 
 def _count_on(second: Ints, regular: Bools, time_s: Floats, speed_kmh: Floats) -> None:

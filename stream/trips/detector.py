@@ -4,6 +4,8 @@ It holds the seconds since the last settled stop, cleans them as one block, and 
 the newest stop that no later second can change. So any batching gives the same microtrips and counts.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from cycletap.decoders.arrays import Bools, Floats, Ints, indices_within, mask_within, stretches
@@ -11,12 +13,13 @@ from cycletap.decoders.ledger import Ledger, Reason
 from cycletap.decoders.readings import Source
 from cycletap.decoders.runs import Run
 
-from .microtrips import DECIMALS, Microtrips
-from .repair import Repaired, repair
+from .gaps import fill_gaps
+from .grade import StuckSlope, clean_grade
+from .microtrips import DECIMALS, EMPTY, Microtrips
+from .repair import SETTLE_S, Repaired, repair
 from .settings import MAX_IDLE_S, TripSettings
-from .smoothing import clean_grade, creeping, moving_average, soften_steps, stuck_grade
+from .smoothing import creeping, moving_average, soften_steps
 
-SETTLE_S = 12  # no repair reaches this far into a stop
 MIN_FRAGMENT_S = 5
 # Driving with no settled stop for this long is cut at the next multiple of it on the clock.
 # That bounds the state, and how far a microtrip can depend on the seconds around it.
@@ -24,15 +27,14 @@ MAX_UNSETTLED_S = 4 * 3600
 REACH_S = 2 * MAX_UNSETTLED_S + 3600
 
 
-def clean_speed(raw_kmh: Floats, source: Source, settings: TripSettings) -> Repaired:
+def clean_speed(filled_kmh: Floats, source: Source, settings: TripSettings) -> Repaired:
     """The filter: repair, then smooth, then take creep for rest."""
-    speed, marks = repair(raw_kmh, source.kind == "table", settings)
+    speed, marks, doubtful = repair(filled_kmh, settings)
     if settings.smooth:
-        speed, creep = moving_average(speed, settings.smooth), np.zeros(len(speed), bool)
-    else:
-        creep = creeping(speed, settings)
-        speed = soften_steps(speed, source.speed_step_kmh, settings) * ~creep
-    return Repaired(speed.round(DECIMALS), marks | {Reason.CREEP: creep})
+        return Repaired(moving_average(speed, settings.smooth).round(DECIMALS), marks, doubtful)
+    creep = creeping(speed, settings)
+    speed = soften_steps(speed, source.speed_step_kmh, settings) * ~creep
+    return Repaired(speed.round(DECIMALS), marks | {Reason.CREEP: creep}, doubtful | creep)
 
 
 class Detector:
@@ -55,44 +57,54 @@ class Detector:
         self._start_s = run.first_s
         self._speed: Floats = np.empty(0)
         self._grade: Floats = np.empty(0)
+        self._last_kmh = np.nan  # as it was sent
+        self._stuck_slope = StuckSlope()
         self._final = 0  # held seconds whose repairs are counted already
 
     def update(self, piece: Run) -> Microtrips:
         """Take the next seconds, and give the microtrips that they close."""
+        from_s, to_s = self._start_s + len(self._speed), piece.last_s + 1
+        if to_s <= from_s:
+            return EMPTY
+        raw = np.append(self._last_kmh, piece.dense("speed_kmh", from_s, to_s))
+        speed, marks = fill_gaps(raw, self._source.kind == "table", self._settings)
+        speed, grade, self._last_kmh = speed[1:], piece.dense("grade_pct", from_s, to_s), raw[-1]
+        for reason, marked in marks.items():
+            self._count(reason, marked[1:], from_s)
+        if self._source.kind == "bus" and not self._source.slope_is_altitude:
+            stuck = self._stuck_slope.update(grade, speed)
+            grade[stuck] = np.nan
+            self._count(Reason.STUCK_GRADE, stuck, from_s)
+
         closed = []
-        while (from_s := self._start_s + len(self._speed)) <= piece.last_s:
-            if from_s % MAX_UNSETTLED_S == 0 and len(self._speed) >= MAX_UNSETTLED_S:
+        cuts = range(-from_s % MAX_UNSETTLED_S, len(speed), MAX_UNSETTLED_S)
+        for start, end in pairwise(sorted({0, *cuts, len(speed)})):
+            if start in cuts and len(self._speed) >= MAX_UNSETTLED_S:
                 closed.append(self.finish())
-            to_s = min(piece.last_s + 1, from_s - from_s % MAX_UNSETTLED_S + MAX_UNSETTLED_S)
-            speed = piece.dense("speed_kmh", from_s, to_s)
-            self._speed = np.append(self._speed, speed)
-            self._grade = np.append(self._grade, piece.dense("grade_pct", from_s, to_s))
-            self._count(Reason.DECODED, ~np.isnan(speed), from_s)
-            if not (self._speed[-len(speed) - 2 * self._settle_s :] >= self._settings.standing_kmh).all():
+            self._speed = np.append(self._speed, speed[start:end])
+            self._grade = np.append(self._grade, grade[start:end])
+            if (self._speed[start - end - 2 * self._settle_s :] == 0).any():
                 closed.append(self._release(ended=False))
         return Microtrips.join(closed)
 
     def finish(self) -> Microtrips:
         """The run has ended: give what is left."""
-        return self._release(ended=True) if len(self._speed) else Microtrips.join([])
+        return self._release(ended=True) if len(self._speed) else EMPTY
 
     def _release(self, ended: bool) -> Microtrips:
-        speed, marks = clean_speed(self._speed, self._source, self._settings)
-        done, final = (len(speed), len(speed)) if ended else self._settled(speed, marks[Reason.CREEP])
+        speed, marks, doubtful = clean_speed(self._speed, self._source, self._settings)
+        done, final = (len(speed), len(speed)) if ended else self._settled(speed, doubtful)
         starts, ends, complete, scraps = _cut(speed)
         due = ends <= done
         starts, ends, complete = starts[due], ends[due], complete[due]
 
-        if self._source.kind == "bus":
-            marks[Reason.STUCK_GRADE] = stuck_grade(self._grade, speed)
         for reason, marked in marks.items():
             self._count(reason, marked[self._final : final], self._start_s + self._final)
         kept = mask_within(len(speed), starts, ends)
         self._count(Reason.KEPT, kept[:done], self._start_s)
         self._count(Reason.ISOLATED, scraps[:done], self._start_s)
         self._count(Reason.PARKED, ((speed == 0) & ~kept & ~scraps)[:done], self._start_s)
-        grade = np.where(marks.get(Reason.STUCK_GRADE, False), np.nan, self._grade)
-        trips = self._microtrips(speed, grade, starts, ends, complete)
+        trips = self._microtrips(speed, starts, ends, complete)
 
         self._speed[done:final] = 0.0
         self._speed, self._grade = self._speed[done:], self._grade[done:]
@@ -100,17 +112,13 @@ class Detector:
         self._final = max(final, self._final) - done
         return trips
 
-    def _settled(self, speed: Floats, creep: Bools) -> tuple[int, int]:
+    def _settled(self, speed: Floats, doubtful: Bools) -> tuple[int, int]:
         """How many held seconds are done with, and how many have their final speed.
 
         Between the two lies the newest settled stop, which is yet to become idle or parked.
         """
-        starts, ends = stretches((speed == 0) & ~creep)
-        # Zeros entered by hard braking may still prove false, until there are too many to void them all.
-        sharp = np.append(0.0, self._speed)[starts] > self._settings.max_rise_kmh
-        unsure = sharp | np.append(False, np.isnan(self._speed))[starts]
-        needed = 2 * self._settle_s + unsure * MAX_IDLE_S
-        settled = np.flatnonzero(ends - starts >= needed)
+        starts, ends = stretches((speed == 0) & ~doubtful)
+        settled = np.flatnonzero(ends - starts >= 2 * self._settle_s)
         if not len(settled):
             return 0, 0
         final = int(ends[settled[-1]] - self._settle_s)
@@ -118,9 +126,7 @@ class Detector:
         stop = int(moving[-1]) + 1 if len(moving) else 0
         return max(stop, final - MAX_IDLE_S - self._settle_s), final
 
-    def _microtrips(
-        self, speed: Floats, grade: Floats, starts: Ints, ends: Ints, complete: Bools
-    ) -> Microtrips:
+    def _microtrips(self, speed: Floats, starts: Ints, ends: Ints, complete: Bools) -> Microtrips:
         start_s = self._start_s + starts
         ours = (self._span[0] <= start_s) & (start_s < self._span[1])
         starts, ends, complete, count = starts[ours], ends[ours], complete[ours], int(ours.sum())
@@ -135,7 +141,7 @@ class Detector:
             np.full(count, self._source.slope_is_altitude),
             ends - starts,
             speed[seconds],
-            clean_grade(grade[seconds], np.append(0, np.cumsum(ends - starts))),
+            clean_grade(self._grade[seconds], np.append(0, np.cumsum(ends - starts))),
         )
 
     def _count(self, reason: Reason, marked: Bools, from_s: int) -> None:

@@ -8,6 +8,7 @@ from cycletap.decoders.arrays import Floats, Ints
 from cycletap.decoders.runs import Run
 
 from .detector import MAX_UNSETTLED_S, clean_speed
+from .gaps import fill_gaps
 from .settings import TripSettings
 
 LENGTH_S = 300
@@ -24,7 +25,8 @@ def excerpt_of(run: Run, settings: TripSettings) -> Excerpt:
     """The minutes, in the run's first hours of driving, in which the filter did most."""
     from_s = max(run.first_s, int(run.seconds["time_s"][np.argmax(run.seconds["speed_kmh"] > 0)]) - 30)
     raw = run.dense("speed_kmh", from_s, min(run.last_s + 1, from_s + MAX_UNSETTLED_S))
-    clean = clean_speed(raw, run.source, settings).speed_kmh
+    filled, _ = fill_gaps(raw, run.source.kind == "table", settings)
+    clean = clean_speed(filled, run.source, settings).speed_kmh
     interest = np.nan_to_num(np.abs(clean - raw)) + 1e-3 * (raw > 0)
     start = int(np.convolve(interest, np.hanning(min(LENGTH_S, len(raw))), "valid").argmax())
     shown = slice(start, start + LENGTH_S)
