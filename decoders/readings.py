@@ -1,7 +1,10 @@
 """Speed and slope as they were sent, in our units: where buses and tables meet."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
+
+import numpy as np
 
 from .arrays import Floats
 
@@ -33,3 +36,18 @@ class Readings:
     slope: Floats  # grade in percent, or metres if source.slope_is_altitude
     vehicle: str | None = None  # from a table's own columns
     trip: str | None = None
+
+
+def joined_readings(batches: Iterable[Readings | None]) -> Readings | None:
+    """A bus's batches as one, under the latest source. Metres and percent do not mix."""
+    parts = [part for part in batches if part]
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    source = parts[-1].source
+    slopes = [
+        part.slope if part.source.slope_is_altitude == source.slope_is_altitude else part.slope * np.nan
+        for part in parts
+    ]
+    time_s = np.concatenate([part.time_s for part in parts])
+    speed_kmh = np.concatenate([part.speed_kmh for part in parts])
+    return Readings(source, time_s, speed_kmh, np.concatenate(slopes))

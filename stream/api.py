@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Unpack
 
 from cycletap.decoders.errors import CycletapError
 from cycletap.decoders.ledger import Ledger
+from cycletap.decoders.s3 import is_s3
 
 from .settings import Options, Settings, StrPath
 
@@ -133,7 +134,7 @@ def status(store: StrPath, *, check: bool = False, **options: Unpack[Options]) -
 def compare(
     cycle: Cycle | StrPath, inputs: Inputs, *, progress: bool = False, **options: Unpack[Options]
 ) -> Comparison:
-    """How far a cycle is from the driving. It may be built, a file, a store's, or a name such as "wltc"."""
+    """How far a cycle is from the driving. It may be built, a file, a store's, or a name like `wltc`."""
     from .cycle.build import measure
     from .ingest.gather import gather
     from .output.compare import compare as compare_trace
@@ -170,15 +171,12 @@ def simulate(
     other_traffic_hz: int = 50,
 ) -> Iterator[bytes]:
     """A simulated candump log, in chunks: `duration` seconds in a hilly town, or the given trace."""
-    from importlib import import_module
+    from . import simulation
 
-    simulation = import_module("cycletap.simulate")
-
-    if trace is None:
-        speed_kmh, grade_pct = simulation.town_drive(duration, seed)
-    else:
-        given = _trace(trace, Settings.of({}))
-        speed_kmh, grade_pct = given.speed_kmh, given.grade_pct
+    given = None if trace is None else _trace(trace, Settings.of({}))
+    speed_kmh, grade_pct = (
+        (given.speed_kmh, given.grade_pct) if given else simulation.town_drive(duration, seed)
+    )
     start_s = simulation.START_S if start is None else start
     return simulation.candump(
         speed_kmh, grade_pct, start_s=start_s, channel=channel, other_traffic_hz=other_traffic_hz, seed=seed
@@ -186,7 +184,7 @@ def simulate(
 
 
 def demo(out: StrPath | None = None, *, seed: int = 0) -> Cycle:
-    """Simulate a hilly town's CAN log, replay it and build its cycle. With `out`, the log is kept there too."""
+    """Simulate a hilly town's CAN log, replay it and build its cycle. `out` also gets the log."""
     with tempfile.TemporaryDirectory(prefix="cycletap-") if out is None else nullcontext(out) as folder:
         log = Path(folder, "simulated.log")
         log.parent.mkdir(parents=True, exist_ok=True)
@@ -205,7 +203,7 @@ def _trace(cycle: Cycle | StrPath, settings: Settings) -> Trace:
     if not isinstance(cycle, str | os.PathLike):
         return cycle.trace
     path, ledger = os.fspath(cycle), Ledger()
-    if os.path.isdir(path) or path.startswith("s3://"):
+    if os.path.isdir(path) or is_s3(path):
         from .store.cycles import current_cycle_path
 
         path = current_cycle_path(path) or path

@@ -9,7 +9,7 @@ from ..errors import CycletapError
 from ..frames import Frames, Ids
 from ..ledger import Ledger, Reason
 from ..options import SourceOptions
-from ..readings import Readings
+from ..readings import Readings, joined_readings
 from .addresses import Address, any_match
 from .catalog import Catalog
 from .choice import Binding, Choice, Tap
@@ -80,7 +80,7 @@ class SignalDecoder:
             frames = frames[taken:]
         if self._tap:
             released.append(self._follow(self._tap, frames))
-        return _joined(released)
+        return joined_readings(released)
 
     def peek(self) -> Readings | None:
         """What `finish` would give now, or None if it would raise. Nothing changes and nothing is counted."""
@@ -162,7 +162,7 @@ class SignalDecoder:
         before = self._read(tap, frames[:row])
         if self._awaits_slope(tap):
             self._use(tap := with_slope)
-        return _joined([before, self._read(tap, frames[row:])])
+        return joined_readings([before, self._read(tap, frames[row:])])
 
     def _read(self, tap: Tap, frames: Frames) -> Readings:
         readings = tap.read(frames, self._ledger)
@@ -180,18 +180,3 @@ def _distinct(addresses: Iterable[Address]) -> tuple[Address, ...]:
 
 def _carries_speed(tap: Tap, frames: Frames) -> bool:
     return not np.isnan(tap.read(frames, Ledger()).speed_kmh).all()
-
-
-def _joined(released: list[Readings | None]) -> Readings | None:
-    """One batch, under the latest source."""
-    parts = [part for part in released if part]
-    if len(parts) < 2:
-        return parts[0] if parts else None
-    source = parts[-1].source
-    slopes = [
-        part.slope if part.source.slope_is_altitude == source.slope_is_altitude else part.slope * np.nan
-        for part in parts
-    ]
-    time_s = np.concatenate([part.time_s for part in parts])
-    speed_kmh = np.concatenate([part.speed_kmh for part in parts])
-    return Readings(source, time_s, speed_kmh, np.concatenate(slopes))

@@ -3,12 +3,10 @@
 import copy
 from dataclasses import replace
 
-import numpy as np
-
 from cycletap.decoders.frames import Frames
 from cycletap.decoders.ledger import Ledger
 from cycletap.decoders.options import SourceOptions
-from cycletap.decoders.readings import Readings
+from cycletap.decoders.readings import Readings, joined_readings
 from cycletap.decoders.runs import Run
 from cycletap.decoders.sampler import Sampler
 from cycletap.decoders.signals.catalog import Catalog
@@ -36,7 +34,8 @@ class BusReader:
 
     def take(self, silent: bool = False) -> Batch:
         """The seconds that are complete. When the bus has fallen silent, so is the last."""
-        runs = self._sampler.update(_joined(self._held)) if self._held else []
+        readings = joined_readings(self._held)
+        runs = self._sampler.update(readings) if readings else []
         self._held, self.held_readings = [], 0
         if silent:
             runs += self._sampler.flush()
@@ -58,13 +57,6 @@ class BusReader:
 
     def _hold(self, readings: Readings | None) -> Readings | None:
         if readings and len(readings.time_s):
-            if self._held and self._held[-1].source.slope_is_altitude != readings.source.slope_is_altitude:
-                self._held = [replace(held, slope=held.slope * np.nan) for held in self._held]
             self._held.append(readings)
             self.held_readings += len(readings.time_s)
         return readings
-
-
-def _joined(held: list[Readings]) -> Readings:
-    columns = zip(*((part.time_s, part.speed_kmh, part.slope) for part in held), strict=True)
-    return Readings(held[-1].source, *map(np.concatenate, columns))

@@ -58,7 +58,7 @@ class Fleet:
     def batches(
         self, files: Sequence[Input], tables: Sequence[Any] = (), progress: bool = False
     ) -> Iterator[Batch]:
-        """An unreadable input is named in the ledger and the rest are read. If none can be, that is an error."""
+        """An unreadable input is named in the ledger and the rest are read. To read none is an error."""
         tasks = self.tasks(files)
         in_memory = [
             Task(table, self.intake(f"table {n}"), self._settings.source, None)

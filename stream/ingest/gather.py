@@ -1,4 +1,4 @@
-"""The driving in any mix of logs, tables and stores. All of it is read through a store, so there is one path."""
+"""The driving in any mix of logs, tables and stores. All of it takes one path: through a store."""
 
 import tempfile
 from collections.abc import Iterator

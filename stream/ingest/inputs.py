@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from cycletap.decoders.errors import CycletapError
 from cycletap.decoders.files import is_pipe
 from cycletap.decoders.ledger import Ledger, Reason
+from cycletap.decoders.s3 import is_s3, within
 
 if TYPE_CHECKING:
     from ..store.folder import Folder
@@ -68,7 +69,7 @@ def sort_inputs(inputs: Any, ledger: Ledger) -> Inputs:
         elif os.path.isfile(path):
             status = os.stat(path)
             found.files.append(Input(path, None, status.st_size, status.st_mtime_ns))
-        elif os.path.isdir(path) or path.startswith("s3://"):
+        elif os.path.isdir(path) or is_s3(path):
             _add_tree(path, found, ledger)
         else:
             raise CycletapError(f"{path}: no such file or folder")
@@ -97,7 +98,7 @@ def _add_tree(path: str, found: Inputs, ledger: Ledger) -> None:
     elif (entry := root.filesystem.get_file_info(root.path)).is_file:
         found.files.append(Input(path, None, entry.size, entry.mtime_ns or 0))
     elif root.entries():
-        _add_folder(root, path.rstrip("/"), None, found, ledger)
+        _add_folder(root, path, None, found, ledger)
     else:
         raise CycletapError(f"{path}: there is nothing in it")
 
@@ -113,7 +114,7 @@ def _add_folder(folder: "Folder", shown: str, vehicle: str | None, found: Inputs
     # A cycle built into the folder earlier is no driving.
     results = {"cycle.csv"} if "cycle.json" in names else set()
     for entry in entries:
-        name, path = entry.base_name, f"{shown}/{entry.base_name}"
+        name, path = entry.base_name, within(shown, entry.base_name)
         if not entry.is_file and (not folder.is_local or Path(entry.path).is_dir()):
             _add_folder(folder / name, path, vehicle or name, found, ledger)
         elif PurePosixPath(name).suffix.lower() in BYSTANDERS or name in results or name.startswith("~$"):

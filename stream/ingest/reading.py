@@ -74,7 +74,7 @@ def read_whole(task: Task) -> list[Batch]:
 
 
 def choose_signals(logs: Sequence[Task]) -> dict[str, Any] | None:
-    """One choice for all of a vehicle's logs, from its first minute of motion: a log of standing proves none."""
+    """One choice for all of a vehicle's logs, from its first minute of motion: standing proves none."""
     from .bus import BusReader
 
     first = logs[0]

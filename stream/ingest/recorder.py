@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Self
 
 from cycletap.decoders.errors import CycletapError
@@ -13,17 +13,18 @@ from cycletap.decoders.runs import Run
 from ..settings import Settings
 from ..store.holdings import holdings_of
 from ..store.store import Store
-from ..store.writer import Writer
+from ..store.writer import VehicleTaken, Writer, is_untidy
 from .batch import Batch
 from .fleet import Memory
 
 SYNC_S = 2.0
 MAX_UNSEALED_S = 400_000  # 13 MB
+LOCK_WAIT_S = 2.0  # another process may hold a vehicle for a moment, to tidy it
 MAX_WRITERS = 100  # each holds a file open, for its lock
 
 
 class StoreUnwritable(CycletapError):
-    """A write failed, as on a full disk. The recorder keeps what it could not write, so a call may be retried."""
+    """A write failed, as on a full disk. The recorder keeps what it could not write, for a retry."""
 
 
 class Recorder:
@@ -34,6 +35,7 @@ class Recorder:
         self._writers: dict[str, Writer] = {}  # the most recently used last
         self._recovered: set[str] = set()
         self._uncompacted: set[str] = set()
+        self._untidy: set[str] = set()  # left so by a writer that was killed, or that is still at work
         self._synced_s = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -58,12 +60,14 @@ class Recorder:
             memory.complete |= {key for key, intake in held.intakes.items() if intake.complete}
             memory.choices[held.vehicle] = held.choice
             memory.losses += len(held.damaged) + len(held.set_aside)
-            if held.journals or held.damaged:
-                self._uncompacted.add(held.vehicle)
+            if is_untidy(held, self._settings.trips):
+                self._untidy.add(held.vehicle)
         return memory
 
     def record(self, batch: Batch) -> None:
-        """Take a batch. It is on the disk after the next `sync`, which this calls when one is overdue."""
+        """Take a batch. It is on the disk after the next `sync`, which this calls first if one is overdue."""
+        if self.store.root.durable and time.monotonic() - self._synced_s > SYNC_S:
+            self.sync()
         with self._writing():
             for run in batch.runs:
                 self._writer(run.vehicle).append([run])
@@ -75,8 +79,6 @@ class Recorder:
             owner.note(batch.intake)
             while self.unsealed_s > MAX_UNSEALED_S:
                 max(self._writers.values(), key=lambda writer: writer.unsealed_s).seal()
-        if self.store.root.durable and time.monotonic() - self._synced_s > SYNC_S:
-            self.sync()
 
     def sync(self) -> None:
         """Write what was recorded to the journals."""
@@ -104,6 +106,11 @@ class Recorder:
                 writers = [self._writer(vehicle) for vehicle in vehicles]
                 list(pool.map(lambda writer: writer.compact(self._retain_s), writers))
                 self._uncompacted -= set(vehicles)
+            while self._untidy:
+                if (vehicle := self._untidy.pop()) not in self._recovered:
+                    with suppress(VehicleTaken), closing(self._new_writer(vehicle, wait_s=0)) as writer:
+                        writer.recover()
+                        writer.compact(self._retain_s)
 
     def close(self) -> None:
         """Keep what was recorded, and let other writers in."""
@@ -111,22 +118,23 @@ class Recorder:
             self.seal()
         finally:
             while self._writers:
-                self._writers.popitem()[1].release()
+                self._writers.popitem()[1].close()
 
     def _writer(self, vehicle: str) -> Writer:
         if len(self._writers) >= MAX_WRITERS and vehicle not in self._writers:
             oldest = next(iter(self._writers))
             self._writers[oldest].seal()
-            self._writers.pop(oldest).release()
-        writer = self._writers.pop(vehicle, None) or Writer(
-            self.store, vehicle, self._settings.trips, self.ledger
-        )
+            self._writers.pop(oldest).close()
+        writer = self._writers.pop(vehicle, None) or self._new_writer(vehicle, LOCK_WAIT_S)
         self._writers[vehicle] = writer
         if vehicle not in self._recovered:
             writer.recover()
             self._recovered.add(vehicle)
         self._uncompacted.add(vehicle)
         return writer
+
+    def _new_writer(self, vehicle: str, wait_s: float) -> Writer:
+        return Writer(self.store, vehicle, self._settings.trips, self.ledger, wait_s)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

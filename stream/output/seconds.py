@@ -4,17 +4,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cycletap.decoders.arrays import Floats
-from cycletap.decoders.runs import Seconds
+from cycletap.decoders.runs import SENT_DECIMALS, Seconds
 
 HEADER = b"time_s,speed_kmh,grade_pct\n"
-DECIMALS = 4
 
 
 def csv_rows(seconds: Seconds) -> bytes:
     cells = [
         _cells(seconds["time_s"].astype(float), 0, ","),
-        _cells(seconds["speed_kmh"], DECIMALS, ","),
-        _cells(seconds["grade_pct"], DECIMALS, "\n"),
+        _cells(seconds["speed_kmh"], SENT_DECIMALS, ","),
+        _cells(seconds["grade_pct"], SENT_DECIMALS, "\n"),
     ]
     return np.concatenate(cells).T.tobytes().replace(b"\0", b"")
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from cycletap.decoders.errors import CycletapError
+from cycletap.decoders.s3 import within
 
 from .folder import Folder
 from .store import Store, is_store
@@ -63,4 +64,4 @@ def current_cycle_path(location: str) -> str | None:
     current = Cycles(Store.open(location)).current()
     if current is None:
         raise CycletapError(f"{location} has no cycle yet; `cycletap status --store` shows what it holds")
-    return f"{location.rstrip('/')}/cycles/{current['version']:06d}/cycle.csv"
+    return within(location, f"cycles/{current['version']:06d}/cycle.csv")

@@ -11,6 +11,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from cycletap.decoders.errors import CycletapError
+from cycletap.decoders.s3 import is_s3, locate
 
 DIGEST_LENGTH = 16
 
@@ -32,9 +33,8 @@ class Folder:
     @classmethod
     def at(cls, location: str, durable: bool = True) -> Self:
         """A local path or an s3:// URL."""
-        if location.startswith("s3://"):
-            filesystem, path = fs.FileSystem.from_uri(location)
-            return cls(filesystem, path.rstrip("/"), durable)
+        if is_s3(location):
+            return cls(*locate(location), durable)
         return cls(fs.LocalFileSystem(), Path(location).absolute().as_posix(), durable)
 
     @property

@@ -1,4 +1,4 @@
-"""The journal: seconds on their way to Parquet, a checksummed line per write, so a torn tail harms nothing."""
+"""The journal: seconds on their way to Parquet. Each write is a checksummed line, so a torn one shows."""
 
 import base64
 import json

@@ -48,8 +48,8 @@ def count_conflicts(merged: Sequence[Run], ledger: Ledger) -> None:
         if overlap := len(run.between(-np.inf, latest_s)):
             ledger.add(Reason.CONFLICTING, overlap)
             ledger.warn(
-                f"{run.vehicle} has two recordings that disagree at {clock_text(run.first_s)}; both are kept. "
-                "If they are two vehicles, name each with --vehicle or give each a folder",
+                f"{run.vehicle} has two recordings that disagree at {clock_text(run.first_s)}; both are "
+                "kept. If they are two vehicles, name each with --vehicle or give each a folder",
                 topic=f"conflict {run.vehicle}",
             )
         latest_s = max(latest_s, run.last_s)

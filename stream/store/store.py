@@ -68,7 +68,7 @@ class Store:
         """Where journals and locks lie: in the store, or on this machine for one in object storage."""
         if self.root.is_local:
             return self.root
-        return Folder.at(str(Path.home() / ".cycletap" / digest(self.location.rstrip("/").encode())))
+        return Folder.at(str(Path.home() / ".cycletap" / digest(self.root.path.encode())))
 
     def lock(self, name: str) -> BaseFileLock:
         """A lock that the system drops when its process dies."""

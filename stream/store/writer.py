@@ -29,8 +29,23 @@ MAX_INTAKE_FILES = 8
 DAY_S = 86_400
 
 
+class VehicleTaken(CycletapError):
+    """Another process is the vehicle's writer."""
+
+
+def is_untidy(holdings: Holdings, settings: TripSettings) -> bool:
+    """Whether recovery or compaction has anything to do."""
+    weeks = weeks_of(holdings, settings).values()
+    is_compact = all(len(week.files) == 1 and week.cached for week in weeks) and len(
+        holdings.microtrips
+    ) == len(weeks)
+    return bool(holdings.journals or holdings.damaged) or not is_compact
+
+
 class Writer:
-    def __init__(self, store: Store, vehicle: str, settings: TripSettings, ledger: Ledger) -> None:
+    def __init__(
+        self, store: Store, vehicle: str, settings: TripSettings, ledger: Ledger, wait_s: float = 0
+    ) -> None:
         self.vehicle = vehicle
         self._store, self._settings, self._ledger = store, settings, ledger
         self._journal = Journal(store.folder(vehicle, "journal"))
@@ -43,10 +58,10 @@ class Writer:
         self.unsealed_s = 0
         self._lock = store.lock(f"vehicle {vehicle}")
         try:
-            self._lock.acquire(timeout=0)
+            self._lock.acquire(timeout=wait_s)
         except Timeout:
-            raise CycletapError(
-                f"another process is writing {vehicle} in {store.location}; stop it, or give another --vehicle"
+            raise VehicleTaken(
+                f"another process is writing {vehicle} in {store.location}; stop it, or use another --vehicle"
             ) from None
 
     def recover(self) -> None:
@@ -100,7 +115,7 @@ class Writer:
             self._set_aside(Holdings.of([self._store], self.vehicle, check=True).damaged)
             self._compact(retain_s)
 
-    def release(self) -> None:
+    def close(self) -> None:
         self._lock.release()
 
     def _compact(self, retain_s: float | None) -> None:

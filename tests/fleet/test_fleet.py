@@ -1,0 +1,207 @@
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from drives import DATE_S, town, write_log
+from support import cycletap, needs_module, needs_program
+
+import cycletap as api
+from cycletap.decoders.ledger import Reason
+from cycletap.ingest.workers import Workers
+
+QUICK = {"method": "som", "duration": 600}
+
+
+@pytest.fixture(scope="module")
+def fleet(tmp_path_factory):
+    """Three vehicles, each with one drive cut into four logs."""
+    folder = tmp_path_factory.mktemp("fleet")
+    for seed, vehicle in enumerate(["bus 7", "car", "van"]):
+        speed, grade = town(4000, seed)
+        for start in range(0, len(speed), 1100):
+            rows = slice(start, start + 1100)
+            write_log(
+                folder / vehicle / "march" / f"{start}.log", speed[rows], grade[rows], DATE_S + start, 20
+            )
+    return folder
+
+
+@pytest.fixture(scope="module")
+def expected(fleet):
+    return api.build(fleet, jobs=1, **QUICK)
+
+
+def assert_same_cycle(cycle, expected):
+    assert cycle.table == expected.table
+    assert cycle.pieces == expected.pieces
+    assert cycle.ledger[Reason.DECODED] == expected.ledger[Reason.DECODED]
+    assert not cycle.ledger[Reason.DUPLICATE]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@contextmanager
+def running(*command, **options):
+    with subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def test_each_folder_is_a_vehicle_and_microtrips_cross_files(expected):
+    assert list(expected.sources) == ["bus 7", "car", "van"]
+    assert expected.ledger[Reason.FRAGMENTS] == 0
+
+
+def test_two_processes_give_the_cycle_of_one(fleet, expected):
+    assert_same_cycle(api.build(fleet, jobs=2, **QUICK), expected)
+
+
+def test_a_store_gives_the_cycle_of_its_logs_and_a_rerun_skips_them(fleet, expected, tmp_path):
+    first, again = (api.replay(fleet, tmp_path / "store", **QUICK) for _ in range(2))
+    assert again.ledger.counts - first.ledger.counts == {Reason.KNOWN_INPUTS: 12}
+    assert len(again.cycles) == 1
+    assert_same_cycle(api.build(tmp_path / "store", **QUICK), expected)
+
+
+def test_the_stores_of_single_vehicles_merge(fleet, expected, tmp_path):
+    for vehicle in expected.sources:
+        api.replay(fleet / vehicle, tmp_path / vehicle, vehicle=vehicle, **QUICK)
+    assert_same_cycle(api.build(tmp_path, **QUICK), expected)
+
+
+@pytest.mark.parametrize(("command", "target"), [("build", "--out"), ("replay", "--store")])
+def test_an_unreadable_file_is_named_and_the_rest_is_kept(fleet, expected, tmp_path, command, target):
+    (tmp_path / "broken.log").write_bytes(bytes(range(256)) * 9)
+    options = "--method=som", "--duration=600", "--jobs=2"
+    result = cycletap(
+        command, fleet, tmp_path / "broken.log", target, tmp_path / "out", *options, check=False
+    )
+    assert result.returncode == 3
+    assert "broken.log" in result.stderr
+    assert (
+        cycletap("export", tmp_path / "out", "--format=vecto").stdout
+        == api.export(expected, "vecto").decode()
+    )
+
+
+def dies_once(task):
+    marker, number = task
+    if number == 5 and not marker.exists():
+        marker.touch()
+        os.kill(os.getpid(), signal.SIGTERM)
+    return number
+
+
+def test_a_killed_process_loses_and_doubles_nothing(tmp_path):
+    import cloudpickle
+
+    cloudpickle.register_pickle_by_value(sys.modules[__name__])
+    with Workers(2, None) as workers:
+        assert list(workers.map(dies_once, [(tmp_path / "died", n) for n in range(20)])) == list(range(20))
+    assert (tmp_path / "died").exists()
+
+
+@pytest.fixture(scope="module")
+def bucket(tmp_path_factory):
+    """The URL of a bucket on a real S3 server, with the environment set as a user would set it."""
+    from pyarrow import fs
+
+    ports = {name: free_port() for name in ("master", "volume", "filer", "s3")}
+    flags = [f"-{name}.port={port}" for name, port in ports.items()]
+    flags += [f"-{name}.port.grpc={free_port()}" for name in ports]
+    folder = tmp_path_factory.mktemp("s3")
+    identity = {
+        "name": "test",
+        "credentials": [{"accessKey": "key", "secretKey": "secret"}],
+        "actions": ["Admin"],
+    }
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    flags += [
+        f"-dir={folder}",
+        f"-s3.config={folder / 's3.json'}",
+        "-master.volumeSizeLimitMB=64",
+        "-volume.max=50",
+        "-master.telemetry=false",
+        "-s3.port.iceberg=0",
+    ]
+    with (
+        running("weed", "server", "-s3", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", *flags, cwd=folder),
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        for name, value in {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3']}",
+            "AWS_ACCESS_KEY_ID": "key",
+            "AWS_SECRET_ACCESS_KEY": "secret",
+            "AWS_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "HOME": str(folder),
+        }.items():
+            patch.setenv(name, value)
+        storage = fs.S3FileSystem(
+            allow_bucket_creation=True, region="us-east-1", endpoint_override=os.environ["AWS_ENDPOINT_URL"]
+        )
+        deadline_s = time.monotonic() + 90
+        while True:
+            try:
+                storage.create_dir("fleet")
+                with storage.open_output_stream("fleet/ready") as stream:
+                    stream.write(b"yes")
+                break
+            except OSError:
+                assert time.monotonic() < deadline_s, "the S3 server did not start"
+                time.sleep(0.5)
+        yield storage
+
+
+@needs_program("weed")
+@needs_module("distributed")
+def test_dask_and_s3_give_the_same_cycle_though_a_worker_is_killed(fleet, expected, bucket, monkeypatch):
+    from distributed import Client, LocalCluster
+    from pyarrow import fs
+
+    fs.copy_files(str(fleet), "fleet/logs", destination_filesystem=bucket)
+    killed, in_order = [], Workers.map
+
+    def killing_a_worker_midway(workers, function, tasks):
+        for number, result in enumerate(in_order(workers, function, tasks)):
+            if number == 4:
+                killed.append(min(client.run(os.getpid).values()))
+                os.kill(killed[0], signal.SIGKILL)
+            yield result
+
+    monkeypatch.setattr(Workers, "map", killing_a_worker_midway)
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+        Client(cluster) as client,
+    ):
+        status = api.replay(
+            "s3://fleet/logs", "s3://fleet/store", scheduler=cluster.scheduler_address, **QUICK
+        )
+    assert killed
+    assert status.ledger[Reason.FRAMES_READ] == expected.ledger[Reason.FRAMES_READ]
+    assert api.export("s3://fleet/store", "vecto") == api.export(expected, "vecto")
+    assert_same_cycle(api.build("s3://fleet/store", **QUICK), expected)
+    assert api.replay("s3://fleet/logs", "s3://fleet/store", **QUICK).ledger[Reason.KNOWN_INPUTS] == 12
+
+
+@needs_module("distributed")
+def test_dask_reads_local_files_by_relative_paths(fleet, expected, monkeypatch):
+    from distributed import LocalCluster
+
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        monkeypatch.chdir(fleet.parent)
+        assert_same_cycle(api.build(Path(fleet.name), scheduler=cluster.scheduler_address, **QUICK), expected)

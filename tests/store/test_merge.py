@@ -1,0 +1,83 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from drives import DATE_S, TABLE, run_of, sample, town
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cycletap.decoders.ledger import Ledger, Reason
+from cycletap.store.merge import count_conflicts, merge
+
+SPEED, GRADE = town(2000)
+CLOCKS = pytest.mark.parametrize("start_s", [DATE_S, 0], ids=["dated", "undated"])
+
+
+def part(start, end, start_s=DATE_S, name=None):
+    return run_of(SPEED[start:end], GRADE[start:end], start_s + start, name=name or f"log{start}x{end}-1")
+
+
+def speeds(runs):
+    return [run.seconds["speed_kmh"].tolist() for run in runs]
+
+
+@CLOCKS
+def test_repeated_and_overlapping_logs_count_once(start_s):
+    parts = [part(0, 900, start_s), part(0, 900, start_s, "copy-1"), part(600, 2000, start_s)]
+    assert speeds(merge(parts, ledger := Ledger())) == [SPEED[:2000].tolist()]
+    assert ledger[Reason.DUPLICATE] == 1200
+
+
+@given(st.lists(st.tuples(st.integers(0, 1999), st.integers(1, 900)), max_size=8), st.randoms())
+def test_any_parts_of_a_drive_in_any_order_give_the_drive(spans, random):
+    parts = [part(start, min(start + length, 2000)) for start, length in [(0, 700), (700, 1300), *spans]]
+    random.shuffle(parts)
+    assert speeds(merge(parts, Ledger())) == [SPEED[:2000].tolist()]
+
+
+@CLOCKS
+def test_a_log_that_was_counted_a_second_off_is_a_duplicate(start_s):
+    assert speeds(merge([part(0, 2000, start_s), part(500, 1500, start_s + 1)], Ledger())) == speeds(
+        [part(0, 2000)]
+    )
+
+
+def test_a_second_export_on_another_phase_is_a_duplicate():
+    between = run_of((SPEED[:1999] + SPEED[1:2000]) / 2, name="export-1")
+    assert speeds(merge([between, part(0, 2000)], Ledger())) == speeds([part(0, 2000)])
+
+
+def test_two_cars_under_one_name_are_both_kept_and_reported():
+    runs = merge([part(0, 2000), run_of(town(1000, seed=5)[0][:1000], name="other-1")], ledger := Ledger())
+    count_conflicts(runs, ledger)
+    assert [len(run) for run in runs] == [2000, 1000]
+    assert ledger[Reason.CONFLICTING] == 1000
+    assert "two recordings that disagree" in " ".join(ledger.warnings.values())
+
+
+def test_drives_that_all_start_at_0_standing_are_not_duplicates():
+    drives = [np.append(np.zeros(50), town(300, seed)[0]) for seed in range(30)] + [np.zeros(20)]
+    runs = [run_of(speed, start_s=0, name=f"log{n}-1") for n, speed in enumerate(drives)]
+    merged = merge(runs, ledger := Ledger())
+    count_conflicts(merged, ledger)
+    assert sorted(speeds(merged)) == sorted(speeds(runs))
+    assert ledger == Ledger()
+
+
+def test_two_trips_of_one_table_stay_two_even_if_alike():
+    trips = [run_of(SPEED, start_s=0, source=TABLE, name=f"table-{trip}-1", trip=trip) for trip in "ab"]
+    again = [replace(run, name=f"copy-{run.trip}-1") for run in trips]
+    assert len(merge(trips + again, Ledger())) == 2
+
+
+@CLOCKS
+def test_a_second_split_between_two_logs_is_put_together(start_s):
+    time_s = start_s + np.arange(6000) / 10
+    speed, grade = (np.interp(time_s - start_s, np.arange(len(SPEED)), values) for values in (SPEED, GRADE))
+    halves = [
+        replace(sample(time_s[rows], speed[rows], grade[rows])[0], name=f"log{number}-1")
+        for number, rows in enumerate([slice(3333), slice(3333, None)])
+    ]
+    [joined], [whole] = merge(halves, Ledger()), sample(time_s, speed, grade)
+    for column in joined.seconds.dtype.names:
+        assert joined.seconds[column] == pytest.approx(whole.seconds[column])
