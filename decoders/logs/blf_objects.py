@@ -117,10 +117,8 @@ def _frames(data: Bytes, starts: Ints, start_s: float, log: Log) -> Frames:
     rows = np.flatnonzero(is_data & log.wanted(can_id) if log.wanted else is_data)
     starts, bodies, types, can_id = starts[rows], bodies[rows], types[rows], can_id[rows]
     payloads = bodies + _PLACES.data_at[types]
-    length = np.minimum(data[bodies + _PLACES.length_at[types]], _PLACES.max_length[types])
-    length = length.clip(
-        0, (starts + _word_at(data, starts + SIZE_AT) - payloads).clip(0)
-    )  # what the object holds
+    held = (starts + _word_at(data, starts + SIZE_AT) - payloads).clip(0, _PLACES.max_length[types])
+    length = np.minimum(data[bodies + _PLACES.length_at[types]], held)  # some objects state more
     ticks_per_s = np.where(_word_at(data, starts + TIME_FLAGS_AT) == TEN_MICROSECONDS, 1e5, 1e9)
     channel, channel_names = numbered_channels(_word_at(data, bodies) & _PLACES.channel_mask[types])
     return Frames(
