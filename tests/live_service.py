@@ -1,0 +1,148 @@
+"""A real service process, and a serial CAN adapter on a pseudo-terminal for it to listen to."""
+
+import json
+import os
+import re
+import signal
+import struct
+import subprocess
+import threading
+import time
+import urllib.error
+import urllib.request
+from contextlib import suppress
+
+from prometheus_client.parser import text_string_to_metric_families
+from support import COMMAND
+
+MOTION_ID = 0x0C7C1E01  # of the bundled reference DBC
+
+
+def eventually(condition, timeout_s=90):
+    """The condition's first true value. The timeout is generous, since only a failure waits for it."""
+    deadline_s = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline_s, "it never happened"
+        time.sleep(0.1)
+    return value
+
+
+def fetch(url):
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=60) as response:
+            return response.status, response.read()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read()
+
+
+class Running:
+    """A command with its port, from the moment that it serves."""
+
+    def __init__(self, *arguments, before=(), command=COMMAND):
+        self.process = subprocess.Popen(
+            [*before, *command, *map(str, arguments), "--metrics", "127.0.0.1:0"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+        )
+        self.said = ""
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader.start()
+
+    def __enter__(self):
+        try:
+            self.address = self.says(r"http://(\S+)/metrics")[1]
+        except BaseException:
+            self.process.kill()
+            raise
+        return self
+
+    def __exit__(self, *error):
+        self.process.kill()
+        self.wait()
+        print(self.said)
+        with suppress(BrokenPipeError):
+            self.process.stdin.close()
+
+    def says(self, pattern):
+        eventually(lambda: re.search(pattern, self.said) or not self._reader.is_alive(), 300)
+        match = re.search(pattern, self.said)
+        assert match, self.said
+        return match
+
+    def write(self, data):
+        self.process.stdin.write(data)
+        self.process.stdin.flush()
+
+    def get(self, path):
+        return fetch(f"http://{self.address}{path}")
+
+    def health(self):
+        status, body = self.get("/healthz")
+        return {"code": status, **json.loads(body)}
+
+    def metric(self, name, **labels):
+        """The value of cycletap_NAME; None if it is absent."""
+        for family in text_string_to_metric_families(self.get("/metrics")[1].decode()):
+            for sample in family.samples:
+                if sample.name == f"cycletap_{name}" and labels.items() <= sample.labels.items():
+                    return sample.value
+        return None
+
+    def stop(self):
+        self.process.send_signal(signal.SIGTERM)
+        return self.wait()
+
+    def wait(self):
+        status = self.process.wait(120)
+        self._reader.join()
+        assert "Traceback" not in self.said, self.said
+        return status
+
+    def _read(self):
+        with self.process.stderr as lines:
+            for line in lines:
+                self.said += line.decode()
+
+
+class SerialAdapter:
+    """The far end of an slcan adapter. `path` stays the same when it is plugged in again."""
+
+    def __init__(self, path):
+        self.path, self.frames = path, 0
+        self.plug_in()
+
+    def plug_in(self):
+        import tty
+
+        self._far, self._near = os.openpty()
+        tty.setraw(self._near)
+        os.set_blocking(self._far, False)
+        self.path.symlink_to(os.ttyname(self._near))
+
+    def unplug(self):
+        self.path.unlink()
+        os.close(self._far)
+        os.close(self._near)
+
+    def listen(self, store, *options, before=()):
+        return Running("listen", self.path, "--interface", "slcan", "--store", store, *options, before=before)
+
+    def write(self, data):
+        os.write(self._far, data)
+
+    def send(self, can_id, data):
+        self.write(b"T%08X%d%s\r" % (can_id, len(data), data.hex().encode()))
+        self.frames += 1
+
+    def drive(self, speed_kmh=36, grade_pct=2.5):
+        """One frame of a signal that comes ten times a second."""
+        self.send(MOTION_ID, struct.pack("<Hh4x", round(100 * speed_kmh), round(100 * grade_pct)))
+        time.sleep(0.1)
+
+    def drive_until(self, condition):
+        return eventually(lambda: self.drive() or condition())
+
+    def commands(self):
+        """All that the service has told the adapter."""
+        return os.read(self._far, 4096).split(b"\r")

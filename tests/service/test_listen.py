@@ -1,0 +1,165 @@
+"""`cycletap listen` as a real process, on python-can's slcan back end."""
+
+import shutil
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from drives import town
+from live_service import Running, SerialAdapter, eventually
+from support import cycletap as run
+from support import needs
+
+import cycletap
+from cycletap.decoders.ledger import Reason
+from cycletap.simulation import candump
+
+SMALL_DISK = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=16m disk "$0" && exec "$@"']
+needs_mounts = needs(
+    shutil.which("unshare")
+    and not subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode,
+    "a mount namespace",
+)
+
+
+def test_a_drive_is_recorded_through_an_unplugging_and_no_frame_is_sent(adapter, store):
+    with adapter.listen(store, "--bitrate", 500_000) as service:
+        service.says("listening")
+        assert service.metric("speed_meters_per_second") is None
+        assert "too little driving" in service.health()["cycle"]
+        assert service.get("/cycle.csv")[0] == service.get("/elsewhere")[0] == 404
+
+        adapter.write(b"T0C7noise\r")
+        assert adapter.drive_until(lambda: service.metric("speed_meters_per_second")) == pytest.approx(10)
+        assert service.metric("grade_ratio") == pytest.approx(0.025)
+        assert service.health().items() >= {"code": 200, "receiving": True}.items()
+        assert set(adapter.commands()) - {b""} == {b"C", b"S6", b"L"}  # close, bit rate, listen only
+
+        eventually(lambda: service.metric("frames_total") == adapter.frames)
+        adapter.unplug()
+        eventually(lambda: service.metric("bus_up") == 0)
+        assert service.health()["code"] == 503
+        adapter.plug_in()
+        eventually(lambda: service.metric("bus_up") == 1)
+        assert service.metric("bus_faults_total") == service.metric("bus_recoveries_total") == 1
+        eventually(lambda: service.metric("speed_meters_per_second") is None)
+        assert service.health().items() >= {"code": 200, "receiving": False}.items()
+        assert "scipy" not in Path(f"/proc/{service.process.pid}/maps").read_text().replace("libscipy", "")
+
+        for _ in range(5):
+            adapter.drive()
+        assert service.stop() == 0
+    assert set(adapter.commands()) - {b""} == {b"C", b"S6", b"L"}
+    ledger = cycletap.status(store).ledger
+    assert ledger[Reason.READINGS] == adapter.frames
+    assert ledger[Reason.DAMAGED_LINES] == 1
+    assert time.time() - cycletap.decode(store)["time_s"][-1].as_py() < 60
+    assert not list(store.rglob("*.journal"))
+
+
+def test_a_kill_in_the_first_minute_loses_at_most_five_seconds(adapter, store):
+    with adapter.listen(store) as service:
+        service.says("listening")
+        started_s = time.time()
+        adapter.drive_until(lambda: time.time() > started_s + 8)
+        killed_s = time.time()
+        service.process.kill()
+    seconds = cycletap.decode(store).to_pydict()
+    assert seconds["time_s"][0] <= started_s + 1
+    assert seconds["time_s"][-1] + 1 >= killed_s - 5
+    assert set(seconds["speed_kmh"]) == {36}
+
+
+def test_speed_and_slope_come_from_two_buses_and_a_second_writer_is_refused(adapter, store, tmp_path):
+    second = SerialAdapter(tmp_path / "second")
+    (tmp_path / "live.toml").write_text('dbc = "j1939"\nstore = "store"\ninterface = "slcan"\nack = true\n')
+
+    def has_grade():
+        adapter.send(0x18FEF100, bytes([0xFF, 0, 36, *[0xFF] * 5]))
+        second.send(0x0CF01300, (32_500).to_bytes(2, "little") + bytes(6))  # one degree
+        return service.metric("grade_ratio")
+
+    with Running("listen", adapter.path, second.path, "--config", tmp_path / "live.toml") as service:
+        service.says("listening")
+        assert eventually(has_grade) == pytest.approx(0.017455, abs=1e-5)
+        refused = run(
+            "listen", "x", "--interface", "virtual", "--store", store, "--metrics", "off", check=False
+        )
+        assert "another process is writing" in refused.stderr
+        assert service.stop() == 0
+    assert b"O" in adapter.commands()
+    second.unplug()
+
+
+def test_a_service_that_heard_nothing_stops_cleanly(store):
+    with Running("listen", "x", "--interface", "virtual", "--store", store) as service:
+        service.says("listening")
+        assert service.metric("frames_total") == 0
+        assert service.stop() == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--metrics", "off"], "cannot open nocan0"),
+        (["--metrics", "off", "--interface", "sockcan"], "unknown --interface"),
+        (["--metrics", "localhost"], "HOST:PORT"),
+        (["--retain", "30"], "with its unit"),
+    ],
+)
+def test_a_mistake_is_named(store, options, message):
+    result = run("listen", "nocan0", "--store", store, *options, check=False)
+    assert result.returncode == 1
+    assert message in result.stderr
+
+
+def test_a_port_in_use_is_named(store):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        result = run("watch", "--store", store, "--metrics", taken.getsockname()[1], check=False)
+    assert "cannot serve on 127.0.0.1" in result.stderr
+
+
+def fill(service, disk):
+    """Fill the disk that only the service has mounted. Gives the disk as it can be reached from here."""
+    disk = Path(f"/proc/{service.process.pid}/root{disk}")
+    with pytest.raises(OSError, match="No space"):
+        (disk / "filler").write_bytes(bytes(17 << 20))
+    return disk
+
+
+@needs_mounts
+def test_a_full_disk_is_reported_and_waited_out(adapter, store, tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    with adapter.listen(disk / "store", before=[*SMALL_DISK, disk]) as service:
+        service.says("listening")
+        disk, started_s = fill(service, disk), time.time()
+        adapter.drive_until(lambda: service.metric("store_writable") == 0)
+        assert service.health()["code"] == 503
+        assert "No space" in service.health()["problems"][0]
+        (disk / "filler").unlink()
+        adapter.drive_until(lambda: service.health()["code"] == 200)
+        shutil.copytree(disk / "store", store)
+        assert service.stop() == 0
+    assert cycletap.decode(store)["time_s"][0].as_py() <= started_s + 1
+    assert not cycletap.status(store).ledger[Reason.DAMAGED_FILES]
+
+
+@needs_mounts
+def test_a_long_full_disk_keeps_a_bounded_backlog_and_counts_the_rest(store, tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    options = "--store", disk / "store", "--rebuild-every", "never"
+    with Running("replay", "-", *options, before=[*SMALL_DISK, disk]) as service:
+        eventually(lambda: service.metric("signal_age_seconds"))
+        disk = fill(service, disk)
+        service.write(b"".join(candump(*town(250_000), other_traffic_hz=0)))
+        eventually(lambda: service.metric("decoded_seconds_total") == 250_000)
+        assert 86_400 <= service.metric("store_backlog_seconds") < 150_000
+        (disk / "filler").unlink()
+        eventually(lambda: service.metric("store_writable") and not service.metric("store_backlog_seconds"))
+        unsaved_s = service.metric("dropped_total", reason="unsaved")
+        shutil.copytree(disk / "store", store)
+    ledger = cycletap.status(store).ledger
+    assert ledger[Reason.UNSAVED] == unsaved_s > 0
+    assert ledger[Reason.DECODED] + unsaved_s == 250_000
