@@ -1,4 +1,4 @@
-"""What a build finds, in a size that does not grow with the data. Shares run from 0 to 1, errors are percent."""
+"""What a build finds, in bounded size. Shares run from 0 to 1, errors are percent."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass

@@ -17,6 +17,7 @@ from .errors import profile_errors, score
 from .options import MIN_DURATION_S, CycleOptions, Method
 from .pool import Pool
 from .profile import Profile, cycle_profile
+from .search.fit import fit
 from .survey import GROUPS, OnClassified, Outline, Totals, outline
 from .tally import sapd_cells
 from .target import Target
@@ -62,7 +63,7 @@ def build_cycle(
         held_out = None if survey.confidence.thin else _held_out_errors(first, totals, pool, target, rng)
     if draft.duration_s != options.duration:
         ledger.warn(
-            f"whole microtrips gave {draft.duration_s} s, not {options.duration} s; --method fit keeps the length"
+            f"whole microtrips gave {draft.duration_s} s, not {options.duration} s; --method fit is exact"
         )
     speed_kmh, grade_pct, class_numbers = draft.speed_kmh(), draft.grade_pct(), draft.class_numbers()
     return Analysis(
@@ -104,12 +105,15 @@ def _choose_pool(sample: Microtrips, classes: Ints, target: Target, ledger: Ledg
         np.bincount(sapd_cells(pool.speed_kmh, pool.accel_mps2), minlength=target.data.sapd_s.size)
         for pool in (graded, everything)
     )
-    wanted = wanted * min(2 * target.duration_s / len(sample.speed_kmh), 1)  # twice over, to leave a choice
-    if len(graded.whole) < MIN_MICROTRIPS or np.minimum(has, wanted).sum() < MIN_GRADED_COVER * wanted.sum():
-        ledger.warn(
-            f"the cycle has no grade: slope is known for {share:.0%} of the distance, too little to stand for "
-            "the rest. For a cycle with grade, build from the vehicles or logs that have slope"
+    twice_due = wanted * min(2 * target.duration_s / len(sample.speed_kmh), 1)  # which leaves a choice
+    too_few = len(graded.whole) < MIN_MICROTRIPS
+    if too_few or np.minimum(has, twice_due).sum() < MIN_GRADED_COVER * twice_due.sum():
+        cause = (
+            f"from stop to stop in only {len(graded.whole)} microtrips"
+            if too_few
+            else f"for {share:.0%} of the distance, which cannot stand for the rest"
         )
+        ledger.warn(f"the cycle has no grade: slope is known {cause}; add driving with slope, or select it")
         return everything
     if share < MIN_GRADED_COVER:
         ledger.warn(
@@ -121,7 +125,9 @@ def _choose_pool(sample: Microtrips, classes: Ints, target: Target, ledger: Ledg
 def _select(
     method: Method, pool: Pool, target: Target, rng: np.random.Generator, *, quick: bool = False
 ) -> Draft:
-    return (choose_by_error if method in ("som", "fit") else draw_at_random)(pool, target, rng)
+    if method == "fit":
+        return fit(pool, target, rng, quick=quick)
+    return (choose_by_error if method == "som" else draw_at_random)(pool, target, rng)
 
 
 def _held_out_errors(
@@ -129,8 +135,7 @@ def _held_out_errors(
 ) -> Errors | None:
     """Build a cycle from half of the units, and score it against the other half."""
     half = _typical_half(totals, target, rng)
-    rows = half[first.units(pool.trips) % GROUPS]
-    own = Pool.of(pool.trips[rows], pool.classes[rows], pool.graded)
+    own = pool.part(half[first.units(pool.trips) % GROUPS])
     if len(own.whole) < MIN_MICROTRIPS or len(own.trips.speed_kmh) <= target.duration_s:
         return None
     try:

@@ -59,7 +59,7 @@ def _cluster(features: Mapping[str, Floats], method: Method, rng: np.random.Gene
     if method == "som":
         labels, grid = self_organising_map(scores, features["total_s"], rng)
     elif method != "kmeans":
-        labels, dendrogram = average_linkage(scores, features["total_s"])
+        labels, dendrogram = average_linkage(scores, features["total_s"], np.ones(len(scores)))
     rank = _mean_speeds(features, labels).argsort().argsort()
     grid = grid and replace(grid, classes=rank[grid.classes])
     comparison = float(silhouettes(scores, by_k_means).mean())

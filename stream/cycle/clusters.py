@@ -7,37 +7,39 @@ from cycletap.decoders.arrays import Floats, Ints
 from .analysis import Dendrogram
 from .tally import MAX_CLASSES
 
-MIN_TIME_SHARE = 0.03
+MIN_SHARES = 0.03, 0.01  # of the time, and of the microtrips: one long drive is no class
 KMEANS_RESTARTS = 10
 SILHOUETTE_ROWS = 500  # at a time, to bound the matrix of distances
 
 
-def average_linkage(points: Floats, seconds: Floats) -> tuple[Ints, Dendrogram]:
-    """Cut the tree where MAX_CLASSES branches each hold MIN_TIME_SHARE of the time.
+def average_linkage(points: Floats, seconds: Floats, microtrips: Floats) -> tuple[Ints, Dendrogram]:
+    """Cut the tree where MAX_CLASSES branches are each large enough, in time and in microtrips.
 
-    A plain cut at three splits off single odd microtrips. Here they join the class with the nearest centre.
+    A plain cut at three splits off a few odd microtrips. Here they join the class with the nearest centre.
     """
     from scipy.cluster.hierarchy import fcluster, linkage
 
     tree = np.asarray(linkage(points, "average"), np.float64)
-    height = _cut_height(tree, seconds / seconds.sum())
+    # In these units, a branch is large enough when both of its sums reach 1.
+    sizes = np.column_stack([seconds / seconds.sum(), microtrips / microtrips.sum()]) / MIN_SHARES
+    height = _cut_height(tree, sizes)
     branch = fcluster(tree, height, "distance").astype(np.int64)
-    shares = np.bincount(branch, seconds) / seconds.sum()
-    large = np.flatnonzero(shares >= min(MIN_TIME_SHARE, shares.max()))[:MAX_CLASSES]
+    branch_sizes = np.min([np.bincount(branch, size) for size in sizes.T], axis=0)
+    large = np.flatnonzero(branch_sizes >= min(branch_sizes.max(), 1))[:MAX_CLASSES]
     labels = nearest(points, np.array([points[branch == each].mean(axis=0) for each in large]))
     for label, each in enumerate(large):
         labels[branch == each] = label
     return labels, Dendrogram(tree, height)
 
 
-def _cut_height(tree: Floats, leaf_shares: Floats) -> float:
-    """Undo the merges from the top, and stop under the one that gave the most large branches."""
-    shares, pairs = leaf_shares.tolist(), tree[:, :2].astype(int).tolist()
+def _cut_height(tree: Floats, leaf_sizes: Floats) -> float:
+    """Undo the merges from the top, until there are as many large branches as there can be."""
+    sizes, pairs = list(leaf_sizes), tree[:, :2].astype(int)
     for left, right in pairs:
-        shares.append(shares[left] + shares[right])
-    large = np.array(shares) >= MIN_TIME_SHARE
-    gained = large[pairs].sum(axis=1) - large[len(leaf_shares) :]
-    branches = 1 + np.cumsum(np.r_[0, (gained * (tree[:, 2] > 0))[::-1]])
+        sizes.append(sizes[left] + sizes[right])
+    large = np.min(sizes, axis=1) >= 1
+    gained = (large[pairs].sum(axis=1) - large[len(leaf_sizes) :]) * (tree[:, 2] > 0)
+    branches = 1 + np.cumsum(np.r_[0, gained[::-1]])
     undone = int(np.minimum(branches, MAX_CLASSES).argmax())
     heights = np.r_[tree[-1, 2], tree[::-1, 2], 0.0]
     return float(heights[undone : undone + 2].mean())

@@ -82,8 +82,8 @@ def report(offsets: Iterable[SlopeOffset], ledger: Ledger) -> None:
             finding = "a slope sensor offset was kept, as --keep-slope-offset asks ({})"
         elif abs(offset.mean_grade_pct) > WARN_PCT:
             finding = (
-                "the mean grade is far from 0 ({}) and was left so: a real climb or descent, or a sensor offset "
-                f"that takes {MIN_RUNS} agreeing runs and {MIN_KM} km to tell. An offset distorts energy"
+                "the mean grade is far from 0 ({}) and was left so. It is a real climb or descent, or a "
+                f"sensor offset, which distorts energy and takes {MIN_RUNS} like runs and {MIN_KM} km to tell"
             )
         else:
             continue

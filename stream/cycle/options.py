@@ -40,7 +40,7 @@ class CycleOptions:
             raise CycletapError(f"unknown --method {self.method!r}; use one of {', '.join(METHODS)}")
         if not isinstance(self.duration, int) or not MIN_DURATION_S <= self.duration <= MAX_DURATION_S:
             raise CycletapError(
-                f"--duration is {self.duration!r}; give whole seconds from {MIN_DURATION_S} to {MAX_DURATION_S}"
+                f"--duration is {self.duration!r}; give {MIN_DURATION_S} to {MAX_DURATION_S} whole seconds"
             )
         if not isinstance(self.seed, int) or self.seed < 0:
             raise CycletapError(f"--seed is {self.seed!r}; give a whole number, 0 or more")

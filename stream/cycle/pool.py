@@ -41,6 +41,9 @@ class Pool:
         bounds = np.append(np.flatnonzero(opens[second]), len(second))
         return cls(trips, classes, graded, second, bounds, grade[second])
 
+    def part(self, rows: Bools) -> "Pool":
+        return Pool.of(self.trips[rows], self.classes[rows], self.graded)
+
     def __len__(self) -> int:
         return len(self.second)
 

@@ -31,7 +31,8 @@ def self_organising_map(points: Floats, seconds: Floats, rng: np.random.Generato
     """Each point takes the class of the node that wins it, and the nodes are linked into classes."""
     weights = train(points, rng)
     winner = nearest(points, weights)
-    node_classes, _ = average_linkage(weights, np.bincount(winner, seconds, len(weights)))
     hits = np.bincount(winner, minlength=len(weights))
+    node_s = np.bincount(winner, seconds, len(weights)).astype(float)
+    node_classes, _ = average_linkage(weights, node_s, hits.astype(float))
     grids = weights.reshape(SIDE, SIDE, -1), hits.reshape(SIDE, SIDE), node_classes.reshape(SIDE, SIDE)
     return node_classes[winner], KohonenMap(*grids)

@@ -63,7 +63,7 @@ def tally(
     group_of_second = np.repeat(groups, trips.duration_s)
 
     def of_rows(columns: Sequence[Floats | Ints | Bools]) -> Floats:
-        exact = np.rint(np.array(columns) / QUANTUM) * QUANTUM
+        exact = np.rint(np.array(columns, np.float64) / QUANTUM) * QUANTUM
         return np.column_stack([np.bincount(groups, column, size) for column in exact])
 
     def by_row(term: Floats | Bools) -> Floats:

@@ -16,7 +16,7 @@ RESTARTS = 20
 
 
 def draw_at_random(pool: Pool, target: Target, rng: np.random.Generator) -> Draft:
-    """The first paper: the first draw, in the ratio of the classes' sizes, that has about the right length."""
+    """The first paper: the first draw in the ratio of the classes' sizes that is about long enough."""
     seconds, classes = _seconds_and_classes(pool)
     members = [np.flatnonzero(classes == number) for number in range(MAX_CLASSES)]
     sizes = target.data.class_microtrips * [len(rows) > 0 for rows in members]
