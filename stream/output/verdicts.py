@@ -7,7 +7,7 @@ from cycletap.decoders.ledger import Ledger, Reason
 from ..cycle.analysis import Errors, Survey
 from ..cycle.confidence import MIN_UNITS
 from ..cycle.profile import Profile
-from .words import ERRORS, counted, listed, time_text
+from .words import ERRORS, counted, listed, percent_text, time_text
 
 
 class Limits(NamedTuple):
@@ -53,7 +53,7 @@ def fit_verdict(errors: Errors, graded: bool) -> Verdict:
     judged = [name for name in FIT_LIMITS_PCT if name in errors and not (flattened and name == "grade_error")]
 
     def reason(names: list[str]) -> str:
-        amounts = listed(f"{errors[name]:.1f}% in {ERRORS[name]}" for name in names)
+        amounts = listed(f"{percent_text(errors[name])} in {ERRORS[name]}" for name in names)
         return f"The cycle differs from the driving by {amounts}." + flattened * " It leaves out the grade."
 
     if beyond_fair := [name for name in judged if errors[name] > FIT_LIMITS_PCT[name].fair]:

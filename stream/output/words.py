@@ -117,6 +117,10 @@ def distance_text(distance_km: float) -> str:
     return f"{distance_km:,.{int(distance_km < 100)}f} km"
 
 
+def percent_text(error_pct: float) -> str:
+    return f"{error_pct:.{2 if error_pct < 0.1 else 1}f}%"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

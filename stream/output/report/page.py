@@ -11,7 +11,6 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 from cycletap.decoders.arrays import Floats
 from cycletap.decoders.clock import clock_text, is_date
-from cycletap.decoders.ledger import Reason
 
 from ...cycle.analysis import Analysis
 from ...cycle.profile import Energy, cycle_profile
@@ -67,7 +66,6 @@ def _template() -> Template:
     environment.globals |= {
         "words": words,
         "shade": shade,
-        "Reason": Reason,
         "CLASS_COLOURS": CLASS_COLOURS,
         "FIT_LIMITS_PCT": FIT_LIMITS_PCT,
         "GRID_STEPS": GRID_STEPS,

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..summary import cycle_text
-from ..words import SIMULATED, distance_text, time_text
+from ..words import SIMULATED, distance_text, percent_text, time_text
 from .charts import GRID, INK, MUTED, Chart
 from .plots import cycle_charts
 
@@ -48,8 +48,8 @@ def _footnote(cycle: "Cycle") -> str:
     judged = " ".join(f"{verdict.topic}: {verdict.word}." for verdict in cycle.verdicts)
     return (
         f"Built from {time_text(data.seconds)} and {distance_text(data.distance_km)} of driving. "
-        f"Error: {errors['pooled_error']:.1f}% in statistics, {errors['energy_error']:.1f}% in energy. "
-        f"{judged}"
+        f"Error: {percent_text(errors['pooled_error'])} in statistics, "
+        f"{percent_text(errors['energy_error'])} in energy. {judged}"
     )
 
 
