@@ -10,7 +10,8 @@ Bools = NDArray[np.bool_]
 
 def stretches(mask: Bools) -> tuple[Ints, Ints]:
     """The starts and exclusive ends of each stretch of True."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    padded = np.concatenate([[False], mask, [False]])
+    edges = np.flatnonzero(padded[1:] != padded[:-1])
     return edges[::2], edges[1::2]
 
 
@@ -24,5 +25,6 @@ def indices_within(starts: Ints, ends: Ints) -> Ints:
 def mask_within(length: int, starts: Ints, ends: Ints) -> Bools:
     """True inside the ranges [start, end)."""
     mask = np.zeros(length, bool)
-    mask[indices_within(starts, ends)] = True
+    if len(starts):
+        mask[indices_within(starts, ends)] = True
     return mask

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats
-from .arrow import Cells, as_text, call, count_matches, distinct, text_buffers, with_text_data
+from ..arrow import Cells, as_text, call, count_matches, distinct, text_buffers, with_text_data
 
 ZERO = ord("0")
 SAMPLE_CELLS = 200

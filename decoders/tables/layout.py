@@ -9,11 +9,11 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
+from ..arrow import Cells, count_matches, distinct
 from ..errors import CycletapError
 from ..ledger import Ledger
 from ..options import SourceOptions
 from ..readings import Source
-from .arrow import Cells, count_matches, distinct
 from .columns import all_candidates, alternatives
 from .headings import Heading
 from .quantities import Quantity, choose_slope, choose_speed

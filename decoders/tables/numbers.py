@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import Floats, Ints
+from ..arrow import Cells, as_text, bool_cells, bools, call, count_matches, distinct, floats
 from ..errors import CycletapError
-from .arrow import Cells, as_text, bool_cells, bools, call, count_matches, distinct, floats
 
 _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _WITH_UNIT = re.compile(rf"'?({_NUMBER})\s*([^\d\s.:+-]\D{{0,24}})?")

@@ -7,8 +7,8 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
+from ..arrow import bool_cells, call, distinct, joined_text
 from ..options import SourceOptions
-from .arrow import bool_cells, call, distinct, joined_text
 from .columns import named_column
 from .headings import heading
 from .sheet import Batch, Column, Sheet, take_prefix

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
+from ..arrow import distinct
 from ..runs import MAX_BRIDGE_S
-from .arrow import distinct
 from .sheet import Batch, Column, Sheet, row_count
 
 MAX_SORTED_ROWS = 50_000_000

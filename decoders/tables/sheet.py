@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..arrow import Cells
 from ..errors import CycletapError
-from .arrow import Cells
 
 MAX_COLUMNS = 20_000
 BATCH_ROWS = 1 << 16

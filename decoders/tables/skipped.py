@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
+from ..arrow import bool_cells, bools, distinct
 from ..ledger import Ledger, Reason
-from .arrow import bool_cells, bools, distinct
 from .sheet import Batch, Column, Sheet, row_count
 
 

@@ -14,11 +14,11 @@ import pyarrow as pa
 import pyarrow.csv
 from charset_normalizer import CharsetMatch, from_bytes
 
+from ..arrow import text_cells
 from ..errors import CycletapError
 from ..files import PIECE_BYTES, CutShort, joined
 from ..ledger import Ledger, Reason
 from ..options import SourceOptions
-from .arrow import text_cells
 from .header import HEAD_ROWS, Header, Row, find_header
 from .headings import heading
 from .sheet import Batch, Column, Sheet

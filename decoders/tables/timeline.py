@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats
+from ..arrow import Cells, as_text, count_matches
 from ..errors import CycletapError
 from ..options import SourceOptions
-from .arrow import Cells, as_text, count_matches
 from .clock_text import is_clock_text
 from .columns import NAMELESS, alternatives
 from .headings import SECONDS_PER_UNIT, SETTLED, UNIT_ONLY, Heading, heading, time_unit

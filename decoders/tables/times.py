@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import Floats
+from ..arrow import Cells, distinct, floats, joined_text
 from ..clock import FIRST_DATE_S, LAST_DATE_S
 from ..errors import CycletapError
 from ..options import SourceOptions
-from .arrow import Cells, distinct, floats, joined_text
 from .clock_text import around_clock, split_clock, with_colons
 from .dates import DAY_S, SPREADSHEET_EPOCH_DAYS, Calendar, WallClock
 from .headings import SECONDS_PER_UNIT, time_unit

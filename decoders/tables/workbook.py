@@ -11,10 +11,10 @@ from itertools import islice
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from ..arrow import text_cells
 from ..errors import CycletapError
 from ..ledger import Ledger
 from ..options import SourceOptions
-from .arrow import text_cells
 from .header import HEAD_ROWS, Header, find_header
 from .sheet import Batch, Column, Sheet
 

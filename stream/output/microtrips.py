@@ -10,6 +10,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from cycletap.decoders.arrays import Ints
+from cycletap.decoders.arrow import number_cells, text_cells
 from cycletap.decoders.errors import CycletapError
 
 from ..store.parquet import SAMPLES, microtrip_table
@@ -26,11 +27,11 @@ def microtrip_writer(path: Path) -> Iterator[Callable[[Microtrips, Ints], None]]
     as_csv = path.suffix.lower() == ".csv"
 
     def rows(trips: Microtrips, classes: Ints) -> pa.Table:
-        table = microtrip_table(trips).add_column(4, "class", pa.array(classes, pa.int64()))
+        table = microtrip_table(trips).add_column(4, "class", number_cells(classes.astype(np.int64)))
         if not as_csv:
             return table
         names = ["'" * name.startswith(FORMULA_STARTS) + name for name in trips.vehicle]  # for spreadsheets
-        return table.drop_columns(SAMPLES).set_column(0, "vehicle", pa.array(names, pa.string()))
+        return table.drop_columns(SAMPLES).set_column(0, "vehicle", text_cells(names))
 
     partial = path.with_name(f".{path.name}.partial")
     with ExitStack() as cleanup:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cycletap.decoders.arrays import Floats
+from cycletap.decoders.arrow import bools, floats, integers, number_cells, text_cells
 from cycletap.decoders.clock import is_date
 from cycletap.decoders.readings import Source
 from cycletap.decoders.runs import COLUMNS, SECOND, Run
@@ -42,10 +42,10 @@ def runs_from(vehicle: str, notes: Sequence[Notes], seconds: np.ndarray[Any, np.
 def seconds_table(runs: Sequence[Run]) -> pa.Table:
     """A row a second, with the vehicle, trip and name of its run."""
     seconds = np.concatenate([run.seconds for run in runs])
-    number = _array(np.repeat(np.arange(len(runs), dtype=np.int32), [len(run) for run in runs]))
+    number = number_cells(np.repeat(np.arange(len(runs), dtype=np.int32), [len(run) for run in runs]))
     labels = zip(*((run.vehicle, run.trip, run.name) for run in runs), strict=True)
-    texts = {name: _texts(values).take(number) for name, values in zip(LABELS, labels, strict=True)}
-    return pa.table({name: _array(seconds[name]) for name in COLUMNS} | texts)
+    texts = {name: text_cells(values).take(number) for name, values in zip(LABELS, labels, strict=True)}
+    return pa.table({name: number_cells(seconds[name]) for name in COLUMNS} | texts)
 
 
 def encode_runs(runs: Sequence[Run], notes: Notes) -> bytes:
@@ -57,22 +57,25 @@ def read_runs(file: File, vehicle: str) -> tuple[list[Run], Notes]:
     notes, table = _notes(parquet, file), parquet.read(list(COLUMNS), use_threads=False)
     seconds = np.empty(len(table), SECOND)
     for name in COLUMNS:
-        seconds[name] = _values(table[name].combine_chunks(), SECOND[name])
+        seconds[name] = (floats if SECOND[name].kind == "f" else integers)(table[name].combine_chunks())
     return runs_from(vehicle, notes["runs"], seconds), notes
 
 
 def microtrip_table(trips: Microtrips) -> pa.Table:
     """A row a microtrip or fragment, with its features and its clean samples."""
-    offsets = _array(trips.offsets.astype(np.int32))
+    offsets = number_cells(trips.offsets.astype(np.int32))
     return pa.table(
         {
-            "vehicle": _texts(trips.vehicle.tolist()),
-            "run": _array(trips.run),
-            "start": _array(trips.start_s),
-            "complete": _array(trips.complete),
-            "from_altitude": _array(trips.from_altitude),
-            **{name: _array(values) for name, values in features(trips).items()},
-            **{name: pa.ListArray.from_arrays(offsets, _array(getattr(trips, name))) for name in SAMPLES},
+            "vehicle": text_cells(trips.vehicle.tolist()),
+            "run": number_cells(trips.run),
+            "start": number_cells(trips.start_s),
+            "complete": number_cells(trips.complete),
+            "from_altitude": number_cells(trips.from_altitude),
+            **{name: number_cells(values) for name, values in features(trips).items()},
+            **{
+                name: pa.ListArray.from_arrays(offsets, number_cells(getattr(trips, name)))
+                for name in SAMPLES
+            },
         }
     )
 
@@ -84,19 +87,19 @@ def encode_microtrips(trips: Microtrips, notes: Notes) -> bytes:
 def read_microtrips(file: File, vehicle: str) -> Microtrips:
     parquet = pq.ParquetFile(pa.BufferReader(file.read()))
     graded = _notes(parquet, file)["graded"]
-    about = {"run": np.int64, "start": np.int64, "complete": bool, "from_altitude": bool, "total_s": np.int64}
-    table = parquet.read([*about, *SAMPLES[: 1 + graded]], use_threads=False)
-
-    def samples(name: str) -> Floats:
-        return _values(table[name].combine_chunks().flatten(), np.dtype(float))
-
-    run, start, complete, from_altitude, total_s = (
-        np.array(table[n].to_pylist(), t) for n, t in about.items()
-    )
-    speed = samples("speed_kmh")
-    grade = samples("grade_pct") if graded else np.full(len(speed), np.nan)
+    names = ["run", "start", "complete", "from_altitude", "total_s", *SAMPLES[: 1 + graded]]
+    table = parquet.read(names, use_threads=False)
+    columns: dict[str, Any] = {name: table[name].combine_chunks() for name in names}
+    speed_kmh = floats(columns["speed_kmh"].flatten())
     return Microtrips(
-        np.full(len(table), vehicle, object), run, start, complete, from_altitude, total_s, speed, grade
+        np.full(len(table), vehicle, object),
+        integers(columns["run"]),
+        integers(columns["start"]),
+        bools(columns["complete"]),
+        bools(columns["from_altitude"]),
+        integers(columns["total_s"]),
+        speed_kmh,
+        floats(columns["grade_pct"].flatten()) if graded else np.full(len(speed_kmh), np.nan),
     )
 
 
@@ -130,33 +133,3 @@ def _encode(table: pa.Table, notes: Notes) -> bytes:
         writer.write_table(table)
         writer.add_key_value_metadata({"cycletap": json.dumps({"format": FORMAT} | notes)})
     return sink.getvalue().to_pybytes()
-
-
-# pyarrow's own conversions import pandas where it is installed, which costs 0.3 s and 60 MB.
-
-
-def _array(values: np.ndarray[Any, Any]) -> "pa.Array[Any]":
-    """The values as Arrow, with NaN as null."""
-    known = np.packbits(values == values, bitorder="little") if values.dtype.kind == "f" else None
-    data = np.packbits(values, bitorder="little") if values.dtype == bool else np.ascontiguousarray(values)
-    buffers = [None if known is None else pa.py_buffer(known), pa.py_buffer(data)]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
-
-
-def _texts(texts: Sequence[str]) -> "pa.Array[Any]":
-    encoded = [text.encode(errors="replace") for text in texts]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    return pa.Array.from_buffers(
-        pa.string(), len(texts), [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    )
-
-
-def _values(array: "pa.Array[Any]", dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
-    """The values of a freshly read array, with null as NaN."""
-    known, data = array.buffers()
-    values = np.frombuffer(data or b"", dtype, len(array))
-    if not array.null_count:
-        return values
-    return np.where(
-        np.unpackbits(np.frombuffer(known, np.uint8), count=len(array), bitorder="little"), values, np.nan
-    )

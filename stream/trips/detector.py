@@ -61,7 +61,7 @@ class Detector:
         self._stuck_slope = StuckSlope()
         self._final = 0  # held seconds whose repairs are counted already
 
-    def update(self, piece: Run) -> Microtrips:
+    def update(self, piece: Run, ends_run: bool = False) -> Microtrips:
         """Take the next seconds, and give the microtrips that they close."""
         from_s, to_s = self._start_s + len(self._speed), piece.last_s + 1
         if to_s <= from_s:
@@ -80,11 +80,13 @@ class Detector:
         cuts = range(-from_s % MAX_UNSETTLED_S, len(speed), MAX_UNSETTLED_S)
         for start, end in pairwise(sorted({0, *cuts, len(speed)})):
             if start in cuts and len(self._speed) >= MAX_UNSETTLED_S:
-                closed.append(self.finish())
+                closed.append(self._release(ended=False))
+                if len(self._speed) >= MAX_UNSETTLED_S:
+                    closed.append(self.finish())
             self._speed = np.append(self._speed, speed[start:end])
             self._grade = np.append(self._grade, grade[start:end])
-            if (self._speed[start - end - 2 * self._settle_s :] == 0).any():
-                closed.append(self._release(ended=False))
+        if ends_run or (self._speed[-len(speed) - 2 * self._settle_s :] == 0).any():
+            closed.append(self._release(ends_run))
         return Microtrips.join(closed)
 
     def finish(self) -> Microtrips:
@@ -118,7 +120,7 @@ class Detector:
         Between the two lies the newest settled stop, which is yet to become idle or parked.
         """
         starts, ends = stretches((speed == 0) & ~doubtful)
-        settled = np.flatnonzero(ends - starts >= 2 * self._settle_s)
+        settled = np.flatnonzero(ends - starts > self._settle_s)
         if not len(settled):
             return 0, 0
         final = int(ends[settled[-1]] - self._settle_s)
@@ -168,5 +170,4 @@ def microtrips_of(
     span: tuple[float, float] = (-np.inf, np.inf),
 ) -> Microtrips:
     """All the microtrips of a whole run."""
-    detector = Detector(run, settings, ledger, number, span)
-    return Microtrips.join([detector.update(run), detector.finish()])
+    return Detector(run, settings, ledger, number, span).update(run, ends_run=True)

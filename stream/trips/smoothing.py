@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from cycletap.decoders.arrays import Bools, Floats, mask_within, stretches
+from cycletap.decoders.arrays import Bools, Floats, indices_within, mask_within, stretches
 
 from .settings import TripSettings
 
 COMMON_STEPS_KMH = (1.0, 1.609344, 3.6)  # whole km/h, mph and m/s
+WHOLE_REACH_S = 3  # such a step is believed where the values this far to each side are multiples of it
 COARSE_KMH = 0.2  # a finer step adds no noise worth removing
 
 
@@ -15,8 +16,10 @@ def soften_steps(speed: Floats, step_kmh: float, settings: TripSettings) -> Floa
     step = np.full(len(speed), step_kmh if step_kmh >= COARSE_KMH else 0.0)
     for common in COMMON_STEPS_KMH:
         # A signal's declared step can be finer than its true one, and tables declare none.
-        whole = np.abs(speed - np.rint(speed / common) * common) < 0.006
-        step[(_window_sums(whole, 7) == 7) & (step < common)] = common
+        starts, ends = stretches(np.abs(speed - np.rint(speed / common) * common) < 0.006)
+        long = ends - starts > 2 * WHOLE_REACH_S
+        seconds = indices_within(starts[long] + WHOLE_REACH_S, ends[long] - WHOLE_REACH_S)
+        step[seconds] = np.maximum(step[seconds], common)
     bend = np.nan_to_num(np.diff(np.pad(speed, 1, constant_values=np.nan), 2))
     # A bend of one step is what rounding makes of a straight line; a sharper one is real driving.
     return speed + bend / 4 * ((np.abs(bend) <= 1.5 * step) & (speed > settings.rest_kmh + step))
@@ -39,6 +42,6 @@ def creeping(speed: Floats, settings: TripSettings) -> Bools:
     return mask_within(len(speed), starts[creep], ends[creep])
 
 
-def _window_sums(values: Floats | Bools, width: int) -> Floats:
-    padded = np.pad(values.astype(float), width // 2)
+def _window_sums(values: Floats, width: int) -> Floats:
+    padded = np.pad(values, width // 2)
     return sum((padded[shift : shift + len(values)] for shift in range(width)), np.zeros(len(values)))

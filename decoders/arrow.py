@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..arrays import Bools, Floats, Ints
+from .arrays import Bools, Floats, Ints
 
 Bytes = NDArray[np.uint8]
 
@@ -52,6 +52,15 @@ def bool_cells(mask: Bools) -> Cells:
     return pa.Array.from_buffers(pa.bool_(), len(mask), buffers)
 
 
+def number_cells(values: NDArray[Any]) -> Cells:
+    """Numbers or booleans, with NaN as null."""
+    if values.dtype == bool:
+        return bool_cells(values)
+    known = bool_cells(~np.isnan(values)).buffers()[1] if values.dtype.kind == "f" else None
+    buffers: list[Any] = [known, pa.py_buffer(np.ascontiguousarray(values).data)]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
 def as_text(cells: Cells) -> Cells:
     """Any cells as strings; null where they have no such form."""
     try:
@@ -67,6 +76,12 @@ def floats(cells: Cells) -> Floats:
     return np.where(bools(cells.is_valid()), values, np.nan) if cells.null_count else values
 
 
+def integers(cells: Cells) -> Ints:
+    """Whole numbers; anything where null."""
+    values: Ints = _values(cells.cast(pa.int64()), np.int64)
+    return values
+
+
 def bools(cells: Cells) -> Bools:
     """False where null."""
     values: Bools = _values(cells.cast(pa.uint8()), np.bool_)
@@ -77,7 +92,7 @@ def distinct(cells: Cells) -> tuple[Ints, list[str]]:
     """The different texts, and each cell's place among them. A null is the empty text, which comes last."""
     coded: Any = cells if pa.types.is_dictionary(cells.type) else _plain(cells).dictionary_encode()
     texts = [text or "" for text in as_text(coded.dictionary).to_pylist()]
-    places = _values(coded.indices.cast(pa.int64()), np.int64)
+    places = integers(coded.indices)
     if coded.null_count:
         places = np.where(bools(coded.indices.is_valid()), places, len(texts))
     return places, [*texts, ""]
