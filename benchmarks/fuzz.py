@@ -28,12 +28,14 @@ with atheris.instrument_imports(include=["cycletap"], enable_loader_override=Fal
 
     for module in pkgutil.walk_packages(decoders.__path__, "cycletap.decoders."):
         importlib.import_module(module.name)
+    from cycletap.store.journal import read_journal
 
 from cycletap.decoders import files, logs, tables
 from cycletap.decoders.errors import CycletapError
 from cycletap.decoders.ledger import Ledger
 from cycletap.decoders.options import SourceOptions
 from cycletap.decoders.signals.catalog import load_catalog
+from cycletap.store.folder import File, Folder
 
 CANDUMP = b"""(1709280000.000000) can0 1A0#8813
 (1709280000.100000) can1 18FEF100##1FF0032FFFFFFFFFF00000000 R
@@ -81,6 +83,7 @@ TABLES = [
     b"A drive\n\nTime;Speed (mph);Altitude [m]\n13.03.2024 08:00:00;1,5;20\n13.03.2024 08:00:01;2,5;21\n",
     b'"SECONDS";"PID";"VALUE";"UNITS"\n"1.0";"Vehicle speed";"5";"km/h"\n"2.0";"Vehicle speed";"6";"km/h"\n',
 ]
+RECORD = b'{"format": 1, "runs": [], "settled": 0, "intakes": [], "seconds": ""}'
 
 
 def blf(packed):
@@ -112,6 +115,10 @@ def load_dbc(path):
     load_catalog(SourceOptions(dbc=(path,)), Ledger())
 
 
+def read_store_journal(path):
+    read_journal(File(Folder.at(str(Path(path).parent)), Path(path).name, 0), "car")
+
+
 # Each target's parser, its file's suffix and its seeds.
 TARGETS = {
     "candump": (read_log, ".log", [CANDUMP, SCREEN, CANDUMP.decode().encode("utf-16")]),
@@ -126,6 +133,7 @@ TARGETS = {
     ),
     "dbc": (load_dbc, ".dbc", [DBC]),
     "table": (read_table, ".csv", TABLES),
+    "journal": (read_store_journal, ".journal", [b"\n%08x %s" % (zlib.crc32(RECORD), RECORD) * 2]),
 }
 
 

@@ -15,41 +15,41 @@ class Reason(Enum):
     """What a count means: its unit, its effect on the data, and the words that follow it in a summary."""
 
     FRAMES_READ = "frames", "total", "read"
-    ERROR_FRAMES = "frames", "dropped", "were error frames"
-    REMOTE_FRAMES = "frames", "dropped", "were remote requests"
-    SHORT_FRAMES = "frames", "dropped", "were too short for the signal"
-    OTHER_SENDER = "frames", "dropped", "had the signal's id on another channel or from another sender"
-    KERNEL_DROPS = "frames", "dropped", "were lost in the kernel's receive buffer"
-    OVERRUN = "frames", "dropped", "arrived faster than they could be held"
-    DAMAGED_LINES = "lines", "dropped", "were damaged"
-    OTHER_EVENTS = "lines", "dropped", "were events other than CAN frames"
+    ERROR_FRAMES = "frames", "dropped", "flagged as errors"
+    REMOTE_FRAMES = "frames", "dropped", "sent as remote requests"
+    SHORT_FRAMES = "frames", "dropped", "too short for the signal"
+    OTHER_SENDER = "frames", "dropped", "with the signal's id from another channel or sender"
+    KERNEL_DROPS = "frames", "dropped", "lost in the kernel's receive buffer"
+    OVERRUN = "frames", "dropped", "lost to a full queue"
+    DAMAGED_LINES = "lines", "dropped", "damaged"
+    OTHER_EVENTS = "lines", "dropped", "with an event other than a CAN frame"
     ROWS_READ = "rows", "total", "read"
-    UNUSABLE_ROWS = "rows", "dropped", "had no usable time or speed"
+    UNUSABLE_ROWS = "rows", "dropped", "with no usable time or speed"
     READINGS = "readings", "total", "of speed"
-    INVALID_SPEED = "readings", "dropped", "of speed were invalid"
-    INVALID_SLOPE = "readings", "dropped", "of slope were invalid"
-    OUT_OF_ORDER = "readings", "dropped", "came out of order"
-    CLOCK_JUMPS = "jumps", "repaired", "back in time each began a new run"
-    KNOWN_INPUTS = "inputs", "dropped", "were in the store already"
-    UNREADABLE_INPUTS = "inputs", "dropped", "could not be read"
-    OTHER_FILES = "files", "dropped", "in the folders were neither logs nor tables"
-    DAMAGED_FILES = "files", "dropped", "of the store were damaged"
-    UNSAVED = "seconds", "dropped", "could not be written to the store"
-    DUPLICATE = "seconds", "dropped", "were duplicates"
-    CONFLICTING = "seconds", "total", "overlap other driving of the same vehicle; both are kept"
-    GAPS = "seconds", "dropped", "were missing, in gaps too long to fill"
+    INVALID_SPEED = "readings", "dropped", "of speed invalid"
+    INVALID_SLOPE = "readings", "dropped", "of slope invalid"
+    OUT_OF_ORDER = "readings", "dropped", "out of order"
+    CLOCK_JUMPS = "jumps", "repaired", "back in time taken as a new run"
+    KNOWN_INPUTS = "inputs", "dropped", "in the store already"
+    UNREADABLE_INPUTS = "inputs", "dropped", "unreadable"
+    OTHER_FILES = "files", "dropped", "passed over as neither log nor table"
+    DAMAGED_FILES = "files", "dropped", "of the store damaged"
+    UNSAVED = "seconds", "dropped", "not written to the store"
+    DUPLICATE = "seconds", "dropped", "duplicated"
+    CONFLICTING = "seconds", "total", "overlapping other driving of the same vehicle"
+    GAPS = "seconds", "dropped", "missing in gaps too long to fill"
     # DECODED + BRIDGED + STANDING = KEPT + PARKED + FALSE_ZEROS + FROZEN + ISOLATED
     DECODED = "seconds", "total", "decoded"
-    BRIDGED = "seconds", "repaired", "were bridged across short gaps"
-    STANDING = "seconds", "repaired", "of standing were missing from a table"
+    BRIDGED = "seconds", "repaired", "bridged across short gaps"
+    STANDING = "seconds", "repaired", "of standing restored to a table"
     KEPT = "seconds", "total", "kept"
-    PARKED = "seconds", "dropped", "were parked"
-    FALSE_ZEROS = "seconds", "dropped", "were false zeros"
-    FROZEN = "seconds", "dropped", "held a frozen speed"
-    ISOLATED = "seconds", "dropped", "lay between gaps, too few together to use"
-    SPIKES = "seconds", "repaired", "had a spike or a held value mended"
-    CREEP = "seconds", "repaired", "of creep count as rest"
-    STUCK_GRADE = "seconds", "repaired", "had a stuck slope, taken as unknown"
+    PARKED = "seconds", "dropped", "parked"
+    FALSE_ZEROS = "seconds", "dropped", "of false zeros"
+    FROZEN = "seconds", "dropped", "of frozen speed"
+    ISOLATED = "seconds", "dropped", "isolated between gaps"
+    SPIKES = "seconds", "repaired", "of spikes or held values mended"
+    CREEP = "seconds", "repaired", "of creep taken as rest"
+    STUCK_GRADE = "seconds", "repaired", "of stuck slope taken as unknown"
     MICROTRIPS = "microtrips", "total", "complete"
     FRAGMENTS = "fragments", "total", "cut short by a gap"
 
@@ -57,6 +57,9 @@ class Reason(Enum):
         self.unit = unit
         self.effect = effect
         self.words = words
+
+    def phrase(self, count: int) -> str:
+        return f"{count:,} {self.unit.removesuffix('s') if count == 1 else self.unit} {self.words}"
 
     @property
     def key(self) -> str:
@@ -96,9 +99,9 @@ class Ledger:
             logging.getLogger("cycletap").warning("%s", text)
 
     def lines(self, *effects: Effect) -> list[str]:
-        """The counts with these effects, as sentences."""
+        """The counts with these effects, as phrases."""
         counted = [reason for reason in Reason if self[reason] and reason.effect in effects]
-        return [f"{self[reason]:,} {reason.unit} {reason.words}" for reason in counted]
+        return [reason.phrase(self[reason]) for reason in counted]
 
     def to_json(self) -> dict[str, Any]:
         counts = {reason.key: self[reason] for reason in Reason if self[reason]}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import logging
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -31,8 +30,6 @@ if TYPE_CHECKING:
     from .store.status import Status
 
 DEMO_HOURS = 12
-
-logger = logging.getLogger("cycletap")
 
 
 class Table(Protocol):
@@ -149,16 +146,9 @@ def export(
     cycle: Cycle | StrPath, format: str, out: StrPath | None = None, **options: Unpack[Options]
 ) -> bytes:
     """A cycle as a simulator or a dynamometer takes it; also written to `out`, if that is given."""
-    from .output.export import FORMATS
     from .output.export import export as export_trace
 
-    trace = _trace(cycle, Settings.of(options))
-    content = export_trace(trace, format)
-    if trace.grade_pct is not None and not FORMATS[format].has_grade:
-        logger.warning("%s has no place for grade, so the grade is left out", format)
-    if out is not None:
-        Path(out).write_bytes(content)
-    return content
+    return export_trace(_trace(cycle, Settings.of(options)), format, out)
 
 
 def simulate(

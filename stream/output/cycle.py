@@ -1,12 +1,10 @@
 """A built cycle with everything that is known about it, and the files that hold it."""
 
 import json
-import logging
 import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cycletap.decoders.errors import CycletapError
@@ -17,7 +15,7 @@ from ..cycle.analysis import Analysis, Errors
 from ..trips.excerpt import Excerpt
 from ..trips.microtrips import DECIMALS
 from ..version import VERSION
-from .export import FORMATS, export
+from .export import export
 from .summary import cycle_text, summary
 from .traces import Trace
 from .verdicts import Verdict, verdicts, verdicts_json
@@ -129,13 +127,7 @@ class Cycle:
 
     def export(self, format: str, path: str | os.PathLike[str]) -> None:
         """Write the cycle for a simulator or a dynamometer, in a format of `cycletap export`."""
-        content = export(self.trace, format)
-        if self.analysis.grade_pct is not None and not FORMATS[format].has_grade:
-            logging.getLogger("cycletap").warning("%s has no place for grade, so it is left out", format)
-        try:
-            Path(path).write_bytes(content)
-        except OSError as error:
-            raise CycletapError(f"cannot write {path}: {error.strerror}") from None
+        export(self.trace, format, path)
 
     def _repr_png_(self) -> bytes:
         from .report.picture import picture

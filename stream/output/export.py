@@ -6,7 +6,10 @@
 from __future__ import annotations
 
 import io
+import logging
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cycletap.decoders.errors import CycletapError
@@ -24,11 +27,19 @@ class Format(NamedTuple):
     binary: bool = False
 
 
-def export(trace: Trace, format: str) -> bytes:
-    """The file's content. A target that must have a grade gets a level road where the cycle has none."""
+def export(trace: Trace, format: str, path: str | os.PathLike[str] | None = None) -> bytes:
+    """The file's content, also written to `path`. A target that must have a grade gets a level road."""
     if format not in FORMATS:
         raise CycletapError(f"unknown export format {format!r}; use one of {', '.join(FORMATS)}")
-    return FORMATS[format].write(trace)
+    if trace.grade_pct is not None and not FORMATS[format].has_grade:
+        logging.getLogger("cycletap").warning("%s has no place for grade, so the grade is left out", format)
+    content = FORMATS[format].write(trace)
+    if path is not None:
+        try:
+            Path(path).write_bytes(content)
+        except OSError as error:
+            raise CycletapError(f"cannot write {path}: {error.strerror}") from None
+    return content
 
 
 def _fastsim(trace: Trace) -> bytes:

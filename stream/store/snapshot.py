@@ -17,6 +17,8 @@ from .holdings import Holdings
 from .weeks import WEEK_S, Summary, Week, weeks_of
 from .window import window_start_s
 
+EXCERPT_RUNS = 8
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -67,5 +69,6 @@ class Snapshot:
         if not weeks:
             return None
         week, _ = max(weeks, key=lambda pair: pair[1].ledger[Reason.KEPT])
-        runs = week.reading(lambda week: week.runs(Ledger()))
-        return excerpt_of(max(runs, key=lambda run: (run.seconds["speed_kmh"] > 0).sum()), week.settings)
+        runs = sorted(week.reading(lambda week: week.runs(Ledger())), key=lambda run: -run.distance_km)
+        excerpts = (excerpt_of(run, week.settings) for run in runs[:EXCERPT_RUNS])
+        return max(excerpts, key=lambda excerpt: excerpt.change_kmh)

@@ -20,6 +20,11 @@ class Excerpt:
     raw_kmh: Floats  # NaN in a gap
     clean_kmh: Floats
 
+    @property
+    def change_kmh(self) -> float:
+        """The most that the filter moved a second."""
+        return float(np.nan_to_num(np.abs(self.clean_kmh - self.raw_kmh)).max())
+
 
 def excerpt_of(run: Run, settings: TripSettings) -> Excerpt:
     """The minutes, in the run's first hours of driving, in which the filter did most."""
@@ -27,7 +32,7 @@ def excerpt_of(run: Run, settings: TripSettings) -> Excerpt:
     raw = run.dense("speed_kmh", from_s, min(run.last_s + 1, from_s + MAX_UNSETTLED_S))
     filled, _ = fill_gaps(raw, run.source.kind == "table", settings)
     clean = clean_speed(filled, run.source, settings).speed_kmh
-    interest = np.nan_to_num(np.abs(clean - raw)) + 1e-3 * (raw > 0)
+    interest = np.nan_to_num(clean - raw) ** 2 + 1e-3 * (raw > 0)
     start = int(np.convolve(interest, np.hanning(min(LENGTH_S, len(raw))), "valid").argmax())
     shown = slice(start, start + LENGTH_S)
     return Excerpt(from_s + np.arange(len(raw))[shown], raw[shown], clean[shown])

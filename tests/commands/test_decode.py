@@ -83,7 +83,7 @@ def test_files_join_in_time_order_and_repeats_count_once(tmp_path):
     (tmp_path / "notes.md").write_text("# Monday")
     result = cycletap("decode", tmp_path)
     assert rows(result.stdout)["speed_kmh"].tolist() == speed.tolist()
-    assert "50 seconds were duplicates" in result.stderr
+    assert "50 seconds duplicated" in result.stderr
 
 
 def test_damaged_lines_are_counted_and_the_rest_is_kept(tmp_path):
@@ -93,7 +93,7 @@ def test_damaged_lines_are_counted_and_the_rest_is_kept(tmp_path):
     (tmp_path / "drive.log").write_text("\n".join([*lines, ""]))
     result = cycletap("decode", tmp_path / "drive.log")
     assert rows(result.stdout)["speed_kmh"].tolist() == np.delete(speed, [100, 200]).tolist()
-    assert "2 lines were damaged" in result.stderr
+    assert "2 lines damaged" in result.stderr
     assert "101" in result.stderr
 
 

@@ -31,7 +31,7 @@ def test_the_summary_tells_signals_amounts_classes_and_errors():
 def test_the_summary_tells_what_was_dropped_and_repaired():
     ledger = Ledger(Counter({Reason.DAMAGED_LINES: 1200, Reason.SPIKES: 7}))
     summary = flowing(replace(built(), ledger=ledger).summary())
-    assert "Dropped 1,200 lines were damaged Repaired 7 seconds had a spike" in summary
+    assert "Dropped 1,200 lines damaged Repaired 7 seconds of spikes" in summary
 
 
 def test_enough_data_is_not_called_thin():
