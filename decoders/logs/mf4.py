@@ -66,7 +66,9 @@ def _open(log: Log) -> Iterator[Any]:
     try:
         asammdf = import_module("asammdf")
     except ImportError:
-        raise CycletapError(f"{log.name}: MF4 needs the mf4 extra: pip install 'cycletap[mf4]'") from None
+        raise CycletapError(
+            f'{log.name}: MF4 needs the mf4 extra: pip install ".[mf4]" in the checkout'
+        ) from None
     with ExitStack() as opened:
         file: IO[bytes] = log.stream
         # asammdf seeks, and finishes in place a file that its logger could not.

@@ -104,11 +104,11 @@ def _add_tree(path: str, found: Inputs, ledger: Ledger) -> None:
 
 
 def _add_folder(folder: "Folder", shown: str, vehicle: str | None, found: Inputs, ledger: Ledger) -> None:
-    from ..store.store import MARKER
+    from ..store.store import MARKER, is_store
 
     entries = folder.entries()
     names = {entry.base_name for entry in entries}
-    if MARKER in names:
+    if names & {MARKER, "vehicles"} and is_store(folder):
         found.stores.append(shown)
         return
     # A cycle built into the folder earlier is no driving.

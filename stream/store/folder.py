@@ -44,10 +44,10 @@ class Folder:
     def __truediv__(self, name: str) -> Self:
         return replace(self, path=f"{self.path}/{name}")
 
-    def entries(self, recursive: bool = False) -> list[fs.FileInfo]:
+    def entries(self) -> list[fs.FileInfo]:
         """What is here, by name, without hidden entries; nothing if the folder is missing."""
-        found = self.filesystem.get_file_info(fs.FileSelector(self.path, True, recursive))
-        shown = (entry for entry in found if "/." not in entry.path.removeprefix(self.path))
+        found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+        shown = (entry for entry in found if not entry.base_name.startswith("."))
         return sorted(shown, key=lambda entry: entry.path)
 
     def folder_names(self) -> list[str]:

@@ -1,6 +1,7 @@
 """A store's root: its format version, its default vehicle and where everything lies."""
 
 import json
+import logging
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,42 +27,48 @@ def check_format(found: int, where: str) -> None:
 
 
 def is_store(folder: Folder) -> bool:
-    return folder.has(MARKER)
+    """It has the marker, or vehicles' folders have been copied into it."""
+    vehicles = folder / "vehicles"
+    return folder.has(MARKER) or any(
+        (vehicles / name / "seconds").entries() for name in vehicles.folder_names()
+    )
 
 
 @dataclass(frozen=True)
 class Store:
     location: str
     root: Folder
-    default_vehicle: str  # made up once, so that the stores of two vehicles merge without mixing
+    marked_vehicle: str | None  # None if the marker is missing or damaged
 
     @classmethod
     def open(cls, location: str, durable: bool = True) -> Self:
         root = Folder.at(location, durable)
         if not is_store(root):
-            raise CycletapError(
-                f"{location} is not a store: it has no {MARKER}. `replay` or `listen` makes one"
-            )
-        try:
-            marker = json.loads(root.read(MARKER))
-            check_format(marker["format"], location)
-            return cls(location, root, marker["vehicle"])
-        except (ValueError, KeyError, TypeError):
-            raise CycletapError(
-                f"{root.path}/{MARKER} is damaged. The driving is not in it: "
-                f'write {{"format": {FORMAT}, "vehicle": "NAME"}} there, with the default vehicle\'s name'
-            ) from None
+            raise CycletapError(f"{location} is not a store; `cycletap replay` or `listen` makes one")
+        return cls(location, root, _marked_vehicle(root))
 
     @classmethod
     def create(cls, location: str, durable: bool = True, vehicle: str | None = None) -> Self:
-        """Open the store, making it first if there is none."""
-        store = cls(location, Folder.at(location, durable), vehicle or f"vehicle-{uuid.uuid4().hex[:8]}")
-        if not is_store(store.root):
-            with store.lock("store"):
-                if not is_store(store.root):
-                    marker = {"format": FORMAT, "vehicle": store.default_vehicle}
-                    store.root.write(MARKER, json.dumps(marker).encode())
+        """Open the store for writing, making it first if there is none."""
+        root = Folder.at(location, durable)
+        store = cls(location, root, _marked_vehicle(root))
+        if store.marked_vehicle:
+            return store
+        with store.lock("store"):
+            if not _marked_vehicle(root):
+                if root.has(MARKER):
+                    root.write(f"{MARKER}.damaged", root.read(MARKER))
+                    logging.getLogger("cycletap").warning(
+                        "%s/%s was damaged, and is set aside", root.path, MARKER
+                    )
+                vehicle = vehicle or store._only_vehicle() or f"vehicle-{uuid.uuid4().hex[:8]}"
+                root.write(MARKER, json.dumps({"format": FORMAT, "vehicle": vehicle}).encode())
         return cls.open(location, durable)
+
+    @property
+    def default_vehicle(self) -> str:
+        """A name made up once, so that the stores of two vehicles merge without mixing."""
+        return self.marked_vehicle or self._only_vehicle() or "vehicle"
 
     @property
     def local(self) -> Folder:
@@ -82,6 +89,20 @@ class Store:
     def folder(self, vehicle: str, kind: str) -> Folder:
         """A vehicle's `seconds`, `microtrips`, `intakes`, `journal` or `damaged` folder."""
         return (self.local if kind == "journal" else self.root) / "vehicles" / _folder_name(vehicle) / kind
+
+    def _only_vehicle(self) -> str | None:
+        vehicles = self.vehicles()
+        return vehicles[0] if len(vehicles) == 1 else None
+
+
+def _marked_vehicle(root: Folder) -> str | None:
+    """The driving is not in the marker, and each file states its own format, so a store outlives it."""
+    try:
+        marker = json.loads(root.read(MARKER))
+        check_format(marker["format"], root.path)
+        return str(marker["vehicle"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
 
 
 def _folder_name(vehicle: str) -> str:

@@ -226,6 +226,20 @@ def test_a_newer_format_is_refused(store):
         cycletap.status(store.location)
 
 
+def test_a_store_outlives_its_marker(store):
+    write(store, drive(0))
+    Path(store.location, "store.json").write_bytes(bytes(40))
+    assert cycletap.status(store.location).ledger[Reason.DECODED] == len(drive(0))
+    assert Store.create(store.location).default_vehicle == "car"
+    assert Path(store.location, "store.json.damaged").read_bytes() == bytes(40)
+
+
+def test_vehicle_folders_copied_together_are_a_store(store, tmp_path):
+    write(store, drive(0))
+    shutil.copytree(Path(store.location, "vehicles"), tmp_path / "region" / "vehicles")
+    assert len(cycletap.decode(tmp_path / "region")) == len(drive(0))
+
+
 def test_a_half_published_cycle_is_not_a_version(store):
     cycles = Cycles(store)
     cycles.publish({"cycle.csv": b"one"}, {"reason": "first"})
