@@ -26,6 +26,7 @@ import cycletap
 from cycletap.simulation import START_S, candump, town_drive
 
 FLOOD_HZ = 20_000
+WEEK_DRIVEN_S = 20 * 3600
 MOTION_ID = 0x8C7C1E01  # of the reference DBC, with the flag for 29 bits
 COMMAND = [sys.executable, "-m", "cycletap"]
 STAND_IN = """
@@ -79,9 +80,9 @@ def running(command: list, folder: Path):
 @contextmanager
 def listening(folder: Path, vcan: str | None, *options: str):
     """A service whose store holds a week with 20 hours of driving, and a socket that reaches it."""
-    start_s = time.time() - 21 * 3600
+    start_s = time.time() - WEEK_DRIVEN_S - 3600
     (folder / "week.log").write_bytes(
-        b"".join(candump(*town_drive(72_000), start_s=start_s, other_traffic_hz=0))
+        b"".join(candump(*town_drive(WEEK_DRIVEN_S), start_s=start_s, other_traffic_hz=0))
     )
     cycletap.replay(folder / "week.log", folder / "store")
     if vcan:
@@ -132,14 +133,14 @@ def flood(folder: Path, options: argparse.Namespace) -> dict[str, str]:
         play(sender, frames_of(options.seconds), FLOOD_HZ, note_rebuild)
         took_s, sent = time.monotonic() - started_s, options.seconds * FLOOD_HZ
         share = (service.cpu_s() - cpu_s) / took_s
-        time.sleep(5)
-        lost = sent - service.metric("readings_total")
-        return {
-            f"frames lost of {sent:,}, at {sent / took_s:,.0f} a second": f"{lost:.0f}",
-            "share of that time with a rebuild running": f"{np.mean(rebuilding):.0%}",
-            "share of a core, in the flood": f"{share:.1%}",
-            "peak memory, in the flood": f"{service.memory_mb('VmHWM'):.0f} MB",
-        }
+        peak_mb = service.memory_mb("VmHWM")
+    lost = sent + WEEK_DRIVEN_S - cycletap.status(folder / "store").to_json()["ledger"]["counts"]["readings"]
+    return {
+        f"frames lost of {sent:,}, at {sent / took_s:,.0f} a second": f"{lost:,}",
+        "share of that time with a rebuild running": f"{np.mean(rebuilding):.0%}",
+        "share of a core, in the flood": f"{share:.1%}",
+        "peak memory, in the flood": f"{peak_mb:.0f} MB",
+    }
 
 
 def quiet(folder: Path, options: argparse.Namespace) -> dict[str, str]:

@@ -52,6 +52,8 @@ class Adapter:
 
     def open(self, channel: str) -> can.BusABC:
         options = {} if self.ack else dict(LISTEN_ONLY.get(self.interface, {}))
+        if self.interface == "slcan":
+            options["timeout"] = 0.1  # or it polls the port a thousand times a second
         if self.bitrate:
             options["bitrate"] = self.bitrate
         if self.data_bitrate:

@@ -1,5 +1,7 @@
 """The commands that run the service."""
 
+import os
+from types import ModuleType
 from typing import Any
 
 import click
@@ -31,9 +33,7 @@ def rebuilding(metrics: str) -> Any:
 @options.config
 def listen(channels: tuple[str, ...], **given: Any) -> None:
     """Record live buses, and keep their cycle current."""
-    from ..service import run
-
-    run.listen(channels, **given)
+    _service().listen(channels, **given)
 
 
 @click.command()
@@ -44,9 +44,7 @@ def listen(channels: tuple[str, ...], **given: Any) -> None:
 @options.together(options.workers, options.config)
 def replay(inputs: tuple[str, ...], **given: Any) -> None:
     """Take logs or tables into a store, and rebuild its cycle. `-` is stdin."""
-    from ..service import run
-
-    status = run.replay(inputs, progress=True, **given)
+    status = _service().replay(inputs, progress=True, **given)
     show(status, as_json=False)
     exit_if_inputs_failed(status.ledger)
 
@@ -59,9 +57,15 @@ def replay(inputs: tuple[str, ...], **given: Any) -> None:
 @options.config
 def watch(**given: Any) -> None:
     """Keep current the cycle of a store that vehicles are copied into."""
+    _service().watch(**given)
+
+
+def _service() -> ModuleType:
+    # Arrow's own allocator holds on to some 35 MB that it has done with. It reads this on import.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     from ..service import run
 
-    run.watch(**given)
+    return run
 
 
 COMMANDS = listen, replay, watch

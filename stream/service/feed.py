@@ -100,7 +100,7 @@ class Feed:
         self._recorder.claim(self._vehicle)
         if self._service.unwritable:
             self._recorder.seal()  # which also replaces a journal that a failed write has torn
-        self._recorder.sync()  # so `record` does not, which would leave out the provisional seconds
+        self._recorder.sync()
         runs, self._backlog = self._backlog, []
         self._recorder.record(Batch(runs, batch.intake))
         self._recorder.foresee(self._vehicle, provisional)

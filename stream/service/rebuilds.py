@@ -32,6 +32,7 @@ class Rebuilds:
         self._wake, self._stopping = threading.Event(), threading.Event()
         self._retry_at_s = self._drift_at_s = 0.0
         self._may_change_recipe = True  # once only, or two services on one store would take turns for ever
+        self.stocktaking = threading.Lock()
         self.stock = Stock()
         self.last = Rebuild(time.time())
         self.current: Version | None = None
@@ -89,7 +90,8 @@ class Rebuilds:
             self._wake.wait(max(every_s, rest.left_s))
 
     def _take_stock(self) -> None:
-        self.stock = Stock.of(self._store, self._settings.pipeline.trips)
+        with self.stocktaking:
+            self.stock = Stock.of(self._store, self._settings.pipeline.trips)
         self.last = Rebuild.load(self._store) or self.last
         self.current = Cycles(self._store).current()
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 COMPACT_EVERY_S = 600
 MIN_COMPACT_GAP_S = 5
+MAX_UNSEALED_S = 50_000  # which only a fast replay reaches
 
 logger = logging.getLogger("cycletap")
 
@@ -68,9 +69,15 @@ class Service:
         now_s, ledger = time.monotonic(), self.vitals.ledger
         seconds, microtrips = ledger[Reason.DECODED], ledger[Reason.MICROTRIPS] + ledger[Reason.FRAGMENTS]
         is_overdue = now_s >= self._overdue_at_s and (seconds != self._compacted[0] or not self._overdue_at_s)
-        if is_overdue or (microtrips != self._compacted[1] and not self._rest.left_s):
-            with self._rest.earned():
-                self.recorder.compact()
+        has_closed_one = microtrips != self._compacted[1] and not self._rest.left_s
+        is_due = is_overdue or has_closed_one or self.recorder.unsealed_s > MAX_UNSEALED_S
+        # Taking stock in mid-compaction would derive the same week again, in as much memory again.
+        if is_due and self.rebuilds.stocktaking.acquire(blocking=False):
+            try:
+                with self._rest.earned():
+                    self.recorder.compact()
+            finally:
+                self.rebuilds.stocktaking.release()
             self._overdue_at_s, self._compacted = now_s + COMPACT_EVERY_S, (seconds, microtrips)
             self.rebuilds.nudge()
 
