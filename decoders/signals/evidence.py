@@ -141,7 +141,7 @@ def survey(
     frames: Frames, candidates: Iterable[Candidate], catalog: Catalog, channel: str | None
 ) -> list[Trace]:
     """A trace for each candidate, channel and sender in the frames. `channel` is the user's --channel."""
-    keys = np.unique(frames.channel.astype(np.int64) << 32 | frames.can_id).tolist()
+    keys = sorted(set((frames.channel.astype(np.int64) << 32 | frames.can_id).tolist()))
     present = [(key >> 32, key & 0xFFFFFFFF) for key in keys]
     present = [
         (number, can_id) for number, can_id in present if channel in (None, frames.channel_names[number])

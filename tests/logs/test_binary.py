@@ -77,7 +77,7 @@ def test_a_huge_container_is_refused_or_left_packed(tmp_path):
 
 def test_mf4_without_the_extra_names_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "asammdf", None)
-    with pytest.raises(CycletapError, match=r"cycletap\[mf4\]"):
+    with pytest.raises(CycletapError, match="the mf4 extra"):
         read_text(tmp_path, b"MDF     4.11    " + bytes(100))
 
 
