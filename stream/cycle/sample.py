@@ -10,7 +10,7 @@ from cycletap.decoders.arrays import Ints
 from ..trips.microtrips import EMPTY, Microtrips
 from .passes import vehicles_of
 
-MAX_ROWS = 5_000  # exact linkage needs memory by the square of this
+MAX_MICROTRIPS = 5_000  # exact linkage needs memory by the square of this
 MAX_SECONDS = 1_500_000
 
 Keys = NDArray[np.uint64]
@@ -33,14 +33,14 @@ class Sample:
 
     def __init__(self) -> None:
         self._batches = [EMPTY]
-        self._rows = self._seconds = 0
+        self._seconds = 0
         self._largest_key = np.uint64(np.iinfo(np.uint64).max)
 
     def update(self, trips: Microtrips) -> None:
         if len(trips := trips[_row_keys(trips) <= self._largest_key]):
             self._batches.append(trips)
-            self._rows, self._seconds = self._rows + len(trips), self._seconds + len(trips.speed_kmh)
-        if self._rows > 2 * MAX_ROWS or self._seconds > 2 * MAX_SECONDS:
+            self._seconds += len(trips.speed_kmh)
+        if self._seconds > 2 * MAX_SECONDS:
             self._trim()
 
     def get(self) -> Microtrips:
@@ -52,12 +52,13 @@ class Sample:
     def _trim(self) -> Microtrips:
         trips = Microtrips.join(self._batches)
         row_keys = _row_keys(trips)
-        rows = np.argsort(row_keys)[:MAX_ROWS]
-        rows = rows[np.cumsum(trips.duration_s[rows]) - trips.duration_s[rows] < MAX_SECONDS]
+        rows = np.argsort(row_keys)
+        sizes = np.column_stack([trips.complete, trips.duration_s])[rows]
+        rows = rows[(sizes.cumsum(axis=0) - sizes < (MAX_MICROTRIPS, MAX_SECONDS)).all(axis=1)]
         if len(rows) < len(trips):
             self._largest_key = row_keys[rows[-1]]
         self._batches = [kept := trips[rows]]
-        self._rows, self._seconds = len(kept), len(kept.speed_kmh)
+        self._seconds = len(kept.speed_kmh)
         return kept
 
 

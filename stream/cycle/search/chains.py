@@ -9,12 +9,10 @@ import numpy as np
 
 from cycletap.decoders.arrays import Ints
 
-from .donors import MIN_PIECE_S
 from .effects import Matrix
-from .moves import Moves, added_splices
+from .moves import MIN_PIECE_S, Moves, added_splices
 from .trial import Trial
 
-SHORTLIST = 1200
 CHAINS = 24
 LINKS = 8  # after the first
 OVERSHOOT_FORGIVEN = 0.5  # in choosing the shortlist: later links will undo about this much
@@ -33,16 +31,17 @@ class Shortlist:
     variances: Matrix  # of the effects
 
     @classmethod
-    def of(cls, moves: Moves, effects: Matrix, fees: Matrix, residuals: Matrix) -> "Shortlist":
-        sizes = np.einsum("ij,ij->i", effects, effects)
-        promise = 2 * (effects @ residuals) + (1 - OVERSHOOT_FORGIVEN) * sizes + fees
-        rows = np.unique(promise, return_index=True)[1][: 2 * SHORTLIST]  # in order, without repeats
-        best = effects[rows[:SHORTLIST]]
+    def of(cls, moves: Moves, effects: Matrix, fees: Matrix, residuals: Matrix, size: int) -> "Shortlist":
+        squares = np.einsum("ij,ij->i", effects, effects)
+        promise = 2 * (effects @ residuals) + (1 - OVERSHOOT_FORGIVEN) * squares + fees
+        rows = np.unique(promise, return_index=True)[1][: 2 * size]  # in order, without repeats
+        best = effects[rows[:size]]
         variances, axes = np.linalg.eigh(best.T @ best / len(best))
         variances = np.maximum(variances, 0)
         effects, residuals, weights = effects[rows] @ axes, residuals @ axes, _weights(variances, LINKS)
         promise = 2 * (effects @ (weights * residuals)) + (1 - OVERSHOOT_FORGIVEN) * (effects**2 @ weights)
-        order = np.argsort(promise + fees[rows] * weights.mean(), kind="stable")[:SHORTLIST]
+        promise[0] = -np.inf  # the best by the plain measure stays: it may be the only one of its kind
+        order = np.argsort(promise + fees[rows] * weights.mean(), kind="stable")[:size]
         return cls(moves.take(rows[order]), effects[order], fees[rows[order]], residuals, variances)
 
     def chains(self, trial: Trial, spare_splices: int, smallest_first: float) -> list[Moves]:

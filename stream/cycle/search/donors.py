@@ -10,7 +10,6 @@ from .objective import Objective, peaks
 
 SPLICE_KMH, SPLICE_MPS2, SPLICE_PCT = 1.0, 0.5, 0.5  # how closely two seconds must agree for a splice
 SCAN_S = 192
-MIN_PIECE_S = 30
 BLOCK_S = 1024  # a running total down this many rows stays in cache
 
 
@@ -67,7 +66,7 @@ class Donors:
 def speed_windows(speed_kmh: Floats) -> NDArray[np.int16]:
     """Row i has SCAN_S speeds from second i on, in steps of 0.1 km/h. Past the end they match no speed."""
     tenths = np.rint(speed_kmh * 10).astype(np.int16)
-    padded = np.append(tenths, np.full(SCAN_S + MIN_PIECE_S, -100, np.int16))
+    padded = np.append(tenths, np.full(SCAN_S, -100, np.int16))
     return np.lib.stride_tricks.sliding_window_view(padded, SCAN_S)
 
 

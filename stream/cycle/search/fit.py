@@ -22,7 +22,8 @@ from .proposals import Proposals
 from .trial import Trial
 
 ROUNDS, QUICK_ROUNDS = 130, 40
-ATTEMPTS = 2
+ATTEMPTS = 2  # while the goals are not met, and the pool is at least AMPLE times the cycle
+AMPLE = 4
 DRAWS = 900  # a round
 POOL_S_PER_DRAW = 30  # a small pool has few moves to offer
 MAX_POOL_S = 300_000
@@ -67,13 +68,17 @@ class Stage:
 
 def fit(pool: Pool, target: Target, rng: np.random.Generator, *, quick: bool = False) -> Draft:
     """The best cycle found of exactly the target's length."""
-    search = Search(_bounded(pool, rng), target, rng)
-    trials, best = search.trials(1 if quick else ATTEMPTS, QUICK_ROUNDS if quick else ROUNDS), None
-    for trial in trials:
-        if trial.draft.duration_s == target.duration_s and (best is None or trial.shortfall < best.shortfall):
-            best = trial
-            if best.shortfall < GOOD_ENOUGH:
-                break
+    search, best = Search(_bounded(pool, rng), target, rng), None
+    for attempt in range(1 if quick else ATTEMPTS):
+        # In turn just over and just under the due number of stops.
+        stops = math.floor(target.stops) + 1 - attempt % 2
+        for trial in search.trials(stops, QUICK_ROUNDS if quick else ROUNDS):
+            if trial.has_the_length and (best is None or trial.shortfall < best.shortfall):
+                best = trial
+                if best.shortfall < GOOD_ENOUGH:
+                    return best.draft
+        if best and len(pool) < AMPLE * target.duration_s:
+            break
     return best.draft if best else _whatever_fits(pool, target.duration_s)
 
 
@@ -87,16 +92,15 @@ class Search:
         windows = max(moving_s / REAL_WINDOW_S - math.ceil(target.stops), 0)
         self._max_splices = min(target.duration_s // SECONDS_PER_SPLICE, int(MAX_SPLICED_WINDOWS * windows))
 
-    def trials(self, attempts: int, rounds: int) -> Iterator[Trial]:
-        """The trial after each round. Attempts start afresh, in turn just over and under the due stops."""
-        for attempt in range(attempts):
-            trial, shortlisted = self._first_trial(math.floor(self._target.stops) + 1 - attempt % 2), None
-            push = np.zeros_like(trial.residuals)
-            for progress in np.linspace(0, 1, rounds):
-                # A miss that persists shifts its own aim the other way, which tips the search out of a rut.
-                push = PUSH_DECAY * (push + self._objective.pushes * trial.residuals)
-                trial, shortlisted = self._round(trial, shortlisted, Stage(progress), push)
-                yield trial
+    def trials(self, stops: int, rounds: int) -> Iterator[Trial]:
+        """The trial after each round, from a fresh start."""
+        trial, shortlisted = self._first_trial(stops), None
+        push = np.zeros_like(trial.residuals)
+        for progress in np.linspace(0, 1, rounds):
+            # A miss that persists shifts its own aim the other way, which tips the search out of a rut.
+            push = PUSH_DECAY * (push + self._objective.pushes * trial.residuals)
+            trial, shortlisted = self._round(trial, shortlisted, Stage(progress), push)
+            yield trial
 
     def _first_trial(self, stops: int) -> Trial:
         """Random microtrips, and seldom one that is longer than the cycle."""
@@ -111,7 +115,7 @@ class Search:
         self, trial: Trial, shortlisted: Moves | None, stage: Stage, push: Floats
     ) -> tuple[Trial, Moves]:
         """Make the best chain of new moves and of those shortlisted last time."""
-        weights = self._objective.first_weights**stage.laxness
+        weights = self._weights(trial, stage)
         residuals = (trial.residuals + push) * weights
         loss = float(residuals @ residuals)
         spare_splices = max(round(self._max_splices * stage.splice_share) - len(trial.splices), 0)
@@ -124,7 +128,7 @@ class Search:
         changes = effects(moves, trial, self._donors)
         changes *= (weights / self._objective.tolerances).astype(np.float32)
         fees = (SPLICE_FEE * loss * added_splices(moves, trial)).astype(np.float32)
-        shortlist = Shortlist.of(moves, changes, fees, residuals.astype(np.float32))
+        shortlist = Shortlist.of(moves, changes, fees, residuals.astype(np.float32), self._draws * 4 // 3)
 
         for chain in shortlist.chains(trial, spare_splices, stage.heat * loss)[:CHAINS_TRIED]:
             draft = applied(chain, trial).arranged(self._target.duration_s if stage.holds_length else None)
@@ -134,6 +138,13 @@ class Search:
                 if (((new.residuals + push) * weights) ** 2).sum() <= allowed:
                     return new, carried_over(shortlist.moves, trial, new)
         return trial, shortlist.moves
+
+    def _weights(self, trial: Trial, stage: Stage) -> Floats:
+        weights: Floats = self._objective.first_weights**stage.laxness
+        if stage.holds_length and not trial.has_the_length:  # the waits cannot make it up: it comes first
+            is_length = self._objective.is_length
+            weights[is_length] = 1 + np.linalg.norm(trial.residuals[~is_length]) / 4
+        return weights
 
 
 def _bounded(pool: Pool, rng: np.random.Generator) -> Pool:

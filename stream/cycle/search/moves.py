@@ -12,8 +12,10 @@ import numpy as np
 from cycletap.decoders.arrays import Bools, Ints
 
 from ..draft import Draft
-from .donors import MIN_PIECE_S, Donors
+from .donors import Donors
 from .trial import Trial
+
+MIN_PIECE_S = 30
 
 
 class Moves(NamedTuple):

@@ -54,6 +54,7 @@ class Objective:
         units["sapd"] = np.sqrt(longer) * (1 + self.due_cell_s / longer / 20) ** 0.15
         self._groups = np.repeat(list(units), [len(unit) for unit in units.values()])
         tolerances, self.first_weights, self.pushes = np.array([GROUPS[name] for name in self._groups]).T
+        self.is_length = self._groups == "length"
         self._units = np.concatenate(list(units.values()))
         self.tolerances: Floats = tolerances * self._units
 

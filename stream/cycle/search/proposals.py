@@ -6,8 +6,8 @@ import numpy as np
 
 from cycletap.decoders.arrays import Ints
 
-from .donors import MIN_PIECE_S, SCAN_S, SPLICE_KMH, Donors, speed_windows
-from .moves import Moves
+from .donors import SCAN_S, SPLICE_KMH, Donors, speed_windows
+from .moves import MIN_PIECE_S, Moves
 from .trial import Trial
 
 EXITS_PER_ENTRY = 3
@@ -53,8 +53,10 @@ class Proposals:
     def _middles(self, count: int) -> Moves:
         """Follow the cycle and a donor from where they agree to where their speeds meet again."""
         start, donor_start = self._agreeing(count)
-        end = np.clip(start + MIN_PIECE_S - self._growths_s(count), 0, len(self.trial.draft.source))
-        donor_end = donor_start + MIN_PIECE_S
+        growth_s = self._growths_s(count)
+        end = start + np.maximum(MIN_PIECE_S - growth_s, 1)
+        donor_end = np.minimum(donor_start + end - start + growth_s, len(self.donors.pool))
+        end = np.minimum(end, len(self.trial.draft.source))
         apart = np.abs(speed_windows(self.trial.speed_kmh)[end] - self.donors.speeds_from[donor_end])
         meetings = np.flatnonzero(apart <= round(10 * SPLICE_KMH))
         meetings = self.rng.choice(meetings, min(len(meetings), EXITS_PER_ENTRY * count), replace=False)
@@ -65,10 +67,11 @@ class Proposals:
         """Carry on the piece before a splice, or begin the one after it sooner."""
         splices, source = self.trial.splices, self.trial.draft.source
         at = self.rng.choice(splices, count if len(splices) else 0)
-        comes_s = self._sizes(len(at), LONGEST_SLIDE_S)
-        goes_s, carried_on = comes_s - self._growths_s(len(at)), source[at - 1] + 1
-        later = _moves(at, at + goes_s, carried_on, carried_on + comes_s)
-        return Moves.join(later, _moves(at - goes_s, at, source[at] - comes_s, source[at]))
+        both_s, growth_s = self._sizes(len(at), LONGEST_SLIDE_S) - 1, self._growths_s(len(at))
+        comes_s, goes_s = both_s + np.maximum(growth_s, 0), both_s + np.maximum(-growth_s, 0)
+        # Each takes out and puts back the second beside the splice, so that neither part is ever empty.
+        later = _moves(at - 1, at + goes_s, source[at - 1], source[at - 1] + 1 + comes_s)
+        return Moves.join(later, _moves(at - goes_s, at + 1, source[at] - comes_s, source[at] + 1))
 
     def _shortcuts(self, count: int) -> Moves:
         """Leave out some seconds: the last of those that go comes back as the donor."""

@@ -43,6 +43,10 @@ class Trial:
         self.misses = np.append(self.figure_misses, cell_misses)
         self.residuals = self.misses / objective.tolerances
 
+    @property
+    def has_the_length(self) -> bool:
+        return self.draft.duration_s == self.objective.target.duration_s
+
     @cached_property
     def shortfall(self) -> float:
         """One figure for how good it is, which its worst errors rule. Under 1, it meets every goal."""

@@ -1,0 +1,166 @@
+"""The search: its rules, its accuracy on simulated driving, and awkward data."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from fleets import (
+    assert_drivable,
+    assert_keeps_the_rules,
+    built,
+    hump,
+    of_speeds,
+    parts,
+    town_days,
+    warnings_of,
+    with_grade,
+)
+
+from cycletap.cycle import passes, sample
+from cycletap.cycle.build import NotEnoughDriving, build_cycle
+from cycletap.cycle.draft import Draft
+from cycletap.cycle.options import METHODS, CycleOptions
+from cycletap.cycle.pool import Pool
+from cycletap.cycle.profile import cycle_microtrips
+from cycletap.cycle.search.donors import Donors
+from cycletap.cycle.search.effects import effects
+from cycletap.cycle.search.moves import applied, legal
+from cycletap.cycle.search.objective import Objective
+from cycletap.cycle.search.proposals import Proposals
+from cycletap.cycle.search.trial import Trial
+from cycletap.cycle.tally import tally
+from cycletap.cycle.target import Target
+from cycletap.cycle.vehicles import REFERENCE_VEHICLES
+from cycletap.decoders.ledger import Ledger
+from cycletap.trips.features import speed_features
+from cycletap.trips.microtrips import EMPTY, Microtrips
+
+
+@cache
+def usual():
+    return built(town_days(9, 3600))
+
+
+def test_the_cycle_keeps_the_rules_and_meets_the_goals():
+    assert_keeps_the_rules(usual())
+    errors = usual().errors
+    limits = {
+        "paper_error": 1,
+        "pooled_error": 0.5,
+        "energy_error": 0.2,
+        "sapd_distance": 5,
+        "grade_error": 1,
+    }
+    assert {name: errors[name] for name, limit in limits.items() if errors[name] > limit} == {}
+    assert errors["real_share"] >= 85
+    assert abs(errors["stops"] - errors["stops_expected"]) <= 1
+
+
+def test_classes_keep_their_time_and_trips_go_from_slow_to_fast():
+    assert all(abs(each.cycle_share - each.time_share) < 0.025 for each in usual().classes)
+    trips = cycle_microtrips(usual().speed_kmh, None)
+    speeds = np.split(trips.speed_kmh, trips.offsets[1:-1])
+    running_kmh = [speed[speed > 0].mean() for speed in speeds if speed.any()]
+    assert running_kmh == sorted(running_kmh)
+
+
+def test_only_the_seed_changes_the_cycle(monkeypatch):
+    monkeypatch.setattr(sample, "MAX_MICROTRIPS", 30)
+    trips, options = town_days(10, 900), CycleOptions(duration=300)
+    one = build_cycle(parts(trips), options, Ledger())
+    monkeypatch.setattr(passes, "CHUNK_S", 500)
+    seen, shuffled = [], trips[np.random.default_rng(0).permutation(len(trips))]
+    driving = [lambda: EMPTY, *parts(shuffled, 13)]
+    many = build_cycle(driving, options, Ledger(), threads=3, on_classified=lambda *batch: seen.append(batch))
+    assert one.to_json() == many.to_json()
+    assert one.pieces != build_cycle(parts(trips), replace(options, seed=1), Ledger()).pieces
+
+    told, classes = Microtrips.join([batch for batch, _ in seen]), np.concatenate([c for _, c in seen])
+    np.testing.assert_array_equal(told.start_s, shuffled.start_s)
+    assert np.bincount(classes[told.complete]).tolist() == [each.microtrips for each in one.classes]
+
+
+def test_a_moves_predicted_effect_is_its_real_one():
+    trips, rng = town_days(6), np.random.default_rng(0)
+    classes = rng.integers(3, size=len(trips))
+    data = tally(trips, speed_features(trips), REFERENCE_VEHICLES, 0 * classes, classes).total()
+    pool, objective = (
+        Pool.of(trips, classes, True),
+        Objective(Target(data, REFERENCE_VEHICLES, (-8, 4), 900), True),
+    )
+    donors, trial = Donors(pool, objective), Trial(Draft.of_whole(pool, pool.whole[:6]), objective)
+    moves = legal(Proposals(trial, donors, rng, 60).draw(100), trial, donors, spare_splices=2)
+    real = [Trial(applied(moves.take([row]), trial), objective).misses for row in range(len(moves.start))]
+    wrong = np.abs(effects(moves, trial, donors) - (real - trial.misses)) / objective.tolerances
+    assert len(wrong) > 100
+    assert np.mean(wrong.max(axis=1) < 0.01) > 0.7  # the others move a peak, or the closing wait's class
+    assert wrong[:, 10:27].max() < 0.01
+    assert wrong[:, 30:].max() < 0.01
+
+
+AWKWARD = {
+    "some longer than the cycle": lambda: of_speeds(
+        [hump(s, 30 + s / 40) for s in (20, 30, 45, 60, 60, 80, 90, 120, 150, 200, 2000, 2250)]
+    ),
+    "three barely longer": lambda: of_speeds([hump(600, 40, 3), hump(610, 50, 3), hump(590, 60, 3)]),
+    "three too long together": lambda: of_speeds([hump(700, 40, 2), hump(720, 70, 2), hump(690, 100, 2)]),
+    "three hours between stops": lambda: of_speeds([hump(10_800, kmh) for kmh in (80, 85, 90)]),
+    "all the same": lambda: of_speeds([hump(60)] * 40),
+    "mostly standing": lambda: of_speeds([hump(8 + n, 10, 180) for n in range(11)]),
+    "mostly fragments": lambda: of_speeds(
+        [hump(40), hump(60), hump(80), *(hump(900)[40:-40] for _ in range(4))], np.arange(7) < 3
+    ),
+    "level": lambda: with_grade(town_days(2), 0),
+    "one steady slope": lambda: with_grade(town_days(2), -3),
+    "cliffs between stops": lambda: with_grade(
+        of_speeds([hump(60 + n, 30 + n, 1) for n in range(40)]),
+        np.repeat([9, -9] * 20, np.arange(61, 101)),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_awkward_data_gives_a_valid_cycle(name):
+    ledger = Ledger()
+    assert_keeps_the_rules(built(AWKWARD[name](), ledger))
+    assert "Thin data" in warnings_of(ledger) or name == "three hours between stops"
+    for method in METHODS[1:]:
+        assert_drivable(built(AWKWARD[name](), method=method))
+
+
+@pytest.mark.parametrize("duration_s", [120, 7200])
+def test_the_shortest_and_the_longest_cycle(duration_s):
+    assert_keeps_the_rules(built(town_days(5), duration=duration_s))
+
+
+@pytest.mark.parametrize(
+    ("trips", "told"),
+    [
+        (EMPTY, "no driving"),
+        (of_speeds([hump(9000)[40:-40]], complete=False), "hold 0; add driving with more stops"),
+        (of_speeds([hump(2000)] * 2), "takes 3 microtrips"),
+        (of_speeds([hump(100)] * 5), "550 s for a cycle of 1,800 s"),
+        (of_speeds([hump(20, 9)] * 3 + [np.full(5000, 90.0)], np.arange(4) < 3), "cannot be joined"),
+    ],
+)
+def test_too_little_driving_is_explained(trips, told):
+    with pytest.raises(NotEnoughDriving, match=told):
+        built(trips)
+
+
+def test_vehicles_with_slope_stand_for_those_without():
+    ledger = Ledger()
+    fleet = Microtrips.join([town_days(4), with_grade(town_days(4, vehicle="van", seed=1), np.nan)])
+    cycle = built(fleet, ledger, duration=900)
+    assert_keeps_the_rules(cycle)
+    assert {piece.vehicle for piece in cycle.pieces} == {"car"}
+    assert cycle.errors["pooled_error"] < 2
+    assert "the cycle is made of that part" in warnings_of(ledger)
+
+
+def test_too_little_slope_gives_a_cycle_without_grade():
+    ledger = Ledger()
+    fleet = Microtrips.join([town_days(1, 500), with_grade(town_days(4, vehicle="van", seed=1), np.nan)])
+    assert built(fleet, ledger, duration=900).grade_pct is None
+    assert "the cycle has no grade" in warnings_of(ledger)
