@@ -98,7 +98,7 @@ class Search:
         push = np.zeros_like(trial.residuals)
         for progress in np.linspace(0, 1, rounds):
             # A miss that persists shifts its own aim the other way, which tips the search out of a rut.
-            push = PUSH_DECAY * (push + self._objective.pushes * trial.residuals)
+            push = PUSH_DECAY * (push + self._objective.push(trial.misses))
             trial, shortlisted = self._round(trial, shortlisted, Stage(progress), push)
             yield trial
 
@@ -115,7 +115,7 @@ class Search:
         self, trial: Trial, shortlisted: Moves | None, stage: Stage, push: Floats
     ) -> tuple[Trial, Moves]:
         """Make the best chain of new moves and of those shortlisted last time."""
-        weights = self._weights(trial, stage)
+        weights = self._weights(trial, stage, push)
         residuals = (trial.residuals + push) * weights
         loss = float(residuals @ residuals)
         spare_splices = max(round(self._max_splices * stage.splice_share) - len(trial.splices), 0)
@@ -139,8 +139,8 @@ class Search:
                     return new, carried_over(shortlist.moves, trial, new)
         return trial, shortlist.moves
 
-    def _weights(self, trial: Trial, stage: Stage) -> Floats:
-        weights: Floats = self._objective.first_weights**stage.laxness
+    def _weights(self, trial: Trial, stage: Stage, push: Floats) -> Floats:
+        weights = self._objective.weights(stage.laxness, push)
         if stage.holds_length and not trial.has_the_length:  # the waits cannot make it up: it comes first
             is_length = self._objective.is_length
             weights[is_length] = 1 + np.linalg.norm(trial.residuals[~is_length]) / 4

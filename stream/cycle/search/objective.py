@@ -16,20 +16,23 @@ class Group(NamedTuple):
     tolerance: float  # the miss that makes a residual of 1
     first_weight: float  # the search starts lax, so that the cycle's outline can form
     push: float  # how hard it leans against a miss that persists
+    patience: float = np.inf  # the push at which it begins to give up
 
 
+# Some aims are out of reach: three trips, one of them on a motorway, cannot average a crawl.
 GROUPS = {
-    "paper": Group(0.004, 0.2, 0.2),  # these four are relative to the data's figure
+    "paper": Group(0.004, 0.2, 0.2, patience=10),  # these four are relative to the data's figure
     "pooled": Group(0.005, 0.1, 0.2),
     "energy": Group(0.0015, 0.05, 0.2),
-    "grade": Group(0.01, 0.1, 0.2),
+    "grade": Group(0.01, 0.1, 0.2, patience=10),
     "classes": Group(0.01, 0.5, 0.2),  # a share of the time
     "length": Group(2.0, 0.02, 0.0),  # seconds
-    "sapd": Group(1.7, 1.0, 0.03),  # seconds in a cell, at USUAL_DURATION_S
+    "sapd": Group(1.7, 1.0, 0.03),  # seconds in a cell
 }
 # A good cycle's errors: percent, and points of time for the classes.
 GOALS = {"paper": 0.5, "pooled": 0.5, "energy": 0.2, "grade": 1, "classes": 2, "sapd": 5, "worst cell": 0.5}
-USUAL_DURATION_S = 1800
+USUAL_DURATION_S = 1800  # which the tolerances and goals are for
+LARGE_CELL_MISS, LARGE_CELL_PUSH = 0.003, 0.3  # a miss beyond this share of the time gets this further push
 SMALLEST_FIGURE = 0.02  # a share of the time under this is only a few seconds: no use to match it within 1%
 RARE_CELL_S = 0.5  # the cells that are due less of the cycle count as one
 
@@ -49,14 +52,29 @@ class Objective:
 
         units = {name: np.maximum(np.abs(figures), SMALLEST_FIGURE) for name, figures in aims.items()}
         units |= {"classes": np.ones(MAX_CLASSES), "length": np.ones(1)}
-        # Chance misses grow with the root of the length, and a little with the cell.
         longer = target.duration_s / USUAL_DURATION_S
-        units["sapd"] = np.sqrt(longer) * (1 + self.due_cell_s / longer / 20) ** 0.15
-        self._groups = np.repeat(list(units), [len(unit) for unit in units.values()])
-        tolerances, self.first_weights, self.pushes = np.array([GROUPS[name] for name in self._groups]).T
-        self.is_length = self._groups == "length"
+        units["sapd"] = (
+            longer * (1 + self.due_cell_s / longer / 20) ** 0.15
+        )  # full cells miss by a little more
         self._units = np.concatenate(list(units.values()))
-        self.tolerances: Floats = tolerances * self._units
+        self._groups = np.repeat(list(units), [len(unit) for unit in units.values()])
+        self.is_length, self._is_cell = self._groups == "length", self._groups == "sapd"
+        self._settings = np.array([GROUPS[name] for name in self._groups]).T
+        self.tolerances: Floats = self._settings[0] * self._units / np.sqrt(longer)  # as chance misses shrink
+
+    def weights(self, laxness: float, push: Floats) -> Floats:
+        """Of the residuals, as laxness falls from 1 to 0."""
+        _, first_weights, _, patience = self._settings
+        weights: Floats = first_weights**laxness / np.hypot(1, push / patience) ** (1 - laxness)
+        return weights
+
+    def push(self, misses: Floats) -> Floats:
+        """How far these misses shift their own aims the other way, in one round."""
+        _, _, pushes, _ = self._settings
+        limit_s = LARGE_CELL_MISS * self.target.duration_s
+        large = (misses - np.clip(misses, -limit_s, limit_s)) * self._is_cell
+        shift: Floats = (pushes * misses + LARGE_CELL_PUSH * large) / self.tolerances
+        return shift
 
     def lines(self, speed_kmh: Floats, accel: Floats, grade_pct: Floats, class_number: Ints) -> Floats:
         """What each second adds to the sums, a column a second: `sums.terms`, then the time by class."""
@@ -74,11 +92,13 @@ class Objective:
     def shortfalls(self, misses: Floats) -> Floats:
         """A cycle's errors as multiples of their goals."""
         percent = {name: 100 * np.abs(misses / self._units)[self._groups == name] for name in GROUPS}
-        cells = 100 * np.abs(misses[self._groups == "sapd"]) / self.target.duration_s
+        cells = 100 * np.abs(misses[self._is_cell]) / self.target.duration_s
         errors = {name: percent[name].mean() for name in ("paper", "pooled", "grade") if len(percent[name])}
         errors |= {name: percent[name].max() for name in ("energy", "classes")}
         errors |= {"sapd": cells.sum() / 2, "worst cell": cells[1:].max()}
-        return np.array([error / GOALS[name] for name, error in errors.items()])
+        multiples = {name: error / GOALS[name] for name, error in errors.items()}
+        multiples["paper"] = min(multiples["paper"], np.sqrt(multiples["paper"]))  # it may be out of reach
+        return np.array(list(multiples.values()))
 
     def _figures(self, sums: Floats, features: Floats) -> dict[str, Floats]:
         sums, class_s, seconds = sums[:-MAX_CLASSES], sums[-MAX_CLASSES:], sums[:1]
