@@ -12,7 +12,10 @@ Effect = Literal["total", "dropped", "repaired"]
 
 
 class Reason(Enum):
-    """What a count means: its unit, its effect on the data, and the words that follow it in a summary."""
+    """What a count means: its unit, its effect on the data, and the words that follow it in a summary.
+
+    Stores hold the names, so none may be renamed or removed.
+    """
 
     FRAMES_READ = "frames", "total", "read"
     ERROR_FRAMES = "frames", "dropped", "flagged as errors"
