@@ -1,33 +1,32 @@
 """From driving to a cycle and an account of it."""
 
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from cycletap.decoders.arrays import Bools, Ints
+from cycletap.decoders.arrays import Ints
 from cycletap.decoders.ledger import Ledger
 
 from ..trips.features import features
 from ..trips.microtrips import Driving, Microtrips
-from .analysis import Analysis, Errors, NotEnoughDriving, Survey
+from .analysis import Analysis, NotEnoughDriving, Survey
 from .classes import Classifier
 from .draft import Draft
-from .errors import profile_errors, score
+from .errors import score
+from .held_out import held_out_errors
 from .options import MIN_DURATION_S, CycleOptions, Method
-from .pool import Pool
-from .profile import Profile, cycle_profile
+from .pool import MIN_MICROTRIPS, Pool
+from .profile import cycle_profile
 from .search.fit import fit
-from .survey import GROUPS, OnClassified, Outline, Totals, outline
+from .survey import OnClassified, Totals, outline
 from .tally import sapd_cells
 from .target import Target
 from .whole import choose_by_error, draw_at_random
 
 __all__ = ["NotEnoughDriving", "build_cycle", "measure"]
 
-MIN_MICROTRIPS = 3
 MIN_GRADED_COVER = 0.9
-SPLITS = 15
 
 
 def measure(driving: Driving, options: CycleOptions, ledger: Ledger, *, threads: int = 1) -> Survey:
@@ -55,12 +54,12 @@ def build_cycle(
         totals = Totals(first, classifier)
         totals.read(driving, threads, on_classified)
         survey = totals.survey(ledger)
-        target = Target(
-            totals.by_group.total(), survey.energy_vehicles, survey.accel_range_mps2, options.duration
-        )
+        data = totals.by_group.total()
+        target = Target(data, survey.energy_vehicles, survey.accel_range_mps2, options.duration)
         pool = _choose_pool(sample, classifier.classify(features(sample)), target, ledger)
         draft = _select(options.method, pool, target, rng)
-        held_out = None if survey.confidence.thin else _held_out_errors(first, totals, pool, target, rng)
+        quickly = partial(_select, options.method, rng=rng, quick=True)
+        held_out = None if survey.confidence.thin else held_out_errors(quickly, pool, target, totals, rng)
     if draft.duration_s != options.duration:
         ledger.warn(
             f"whole microtrips gave {draft.duration_s} s, not {options.duration} s; --method fit is exact"
@@ -75,7 +74,7 @@ def build_cycle(
         profile=cycle_profile(speed_kmh, grade_pct, survey.energy_vehicles),
         errors=score(speed_kmh, grade_pct, survey),
         held_out_errors=held_out,
-        classes=classifier.describe(target.data, class_numbers[:-1]),
+        classes=classifier.describe(data, class_numbers[:-1]),
         clustering=classifier.clustering,
         survey=survey,
     )
@@ -116,9 +115,7 @@ def _choose_pool(sample: Microtrips, classes: Ints, target: Target, ledger: Ledg
         ledger.warn(f"the cycle has no grade: slope is known {cause}; add driving with slope, or select it")
         return everything
     if share < MIN_GRADED_COVER:
-        ledger.warn(
-            f"slope is known for {share:.0%} of the distance; the cycle is made of that part, to match it all"
-        )
+        ledger.warn(f"slope is known for {share:.0%} of the distance; the cycle is made of that part")
     return graded
 
 
@@ -128,36 +125,3 @@ def _select(
     if method == "fit":
         return fit(pool, target, rng, quick=quick)
     return (choose_by_error if method == "som" else draw_at_random)(pool, target, rng)
-
-
-def _held_out_errors(
-    first: Outline, totals: Totals, pool: Pool, target: Target, rng: np.random.Generator
-) -> Errors | None:
-    """Build a cycle from half of the units, and score it against the other half."""
-    half = _typical_half(totals, target, rng)
-    own = pool.part(half[first.units(pool.trips) % GROUPS])
-    if len(own.whole) < MIN_MICROTRIPS or len(own.trips.speed_kmh) <= target.duration_s:
-        return None
-    try:
-        draft = _select(
-            first.options.method, own, replace(target, data=totals.by_group.total(half)), rng, quick=True
-        )
-    except NotEnoughDriving:
-        return None
-    cycle = cycle_profile(draft.speed_kmh(), draft.grade_pct(), target.vehicles)
-    errors = profile_errors(cycle, Profile.of(totals.by_group.total(~half), target.vehicles))
-    return {name: round(error, 3) for name, error in errors.items()}
-
-
-def _typical_half(totals: Totals, target: Target, rng: np.random.Generator) -> Bools:
-    """Of some random splits, the one whose halves differ by the median amount: any one may be a fluke."""
-    groups = np.flatnonzero(totals.group_s)
-    groups = groups[np.lexsort(totals.by_group.sums[groups].T)]  # by content, whatever the units are called
-    halves = [rng.permutation(groups)[: len(groups) // 2] for _ in range(SPLITS)]
-
-    def difference(half: Ints) -> float:
-        sides = half, np.setdiff1d(groups, half)
-        errors = profile_errors(*(Profile.of(totals.by_group.total(side), target.vehicles) for side in sides))
-        return errors["pooled_error"] + errors["energy_error"]
-
-    return np.isin(np.arange(GROUPS), sorted(halves, key=difference)[SPLITS // 2])

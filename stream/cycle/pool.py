@@ -9,6 +9,7 @@ from cycletap.decoders.arrays import Bools, Floats, Ints, indices_within, stretc
 
 from ..trips.microtrips import Microtrips
 
+MIN_MICROTRIPS = 3
 MAX_GRADE_STEP_PCT = 2.0 + 1e-9  # in a second; the excess allows for binary fractions
 
 

@@ -79,7 +79,7 @@ class Totals:
     """The second pass."""
 
     def __init__(self, outline: Outline, classifier: Classifier | None = None) -> None:
-        self._outline, self._classifier = outline, classifier
+        self.outline, self._classifier = outline, classifier
         self._vehicles = outline.options.energy_vehicles
         self._units: set[int] = set()
         self._vehicle_s: Counter[str] = Counter()
@@ -90,7 +90,7 @@ class Totals:
 
     def read(self, driving: Driving, threads: int, on_classified: OnClassified | None = None) -> None:
         def count_part(trips: Microtrips) -> list[_Counted]:
-            return [self._count(chunk) for chunk in chunks(self._outline.prepare(trips))]
+            return [self._count(chunk) for chunk in chunks(self.outline.prepare(trips))]
 
         for part in each_part(count_part, driving, threads):
             for counted in part:
@@ -104,7 +104,7 @@ class Totals:
         return seconds
 
     def survey(self, ledger: Ledger) -> Survey:
-        outline = self._outline
+        outline = self.outline
         trust = confidence(
             self.by_group.sums[self.group_s > 0], outline.unit, len(self._units), self._vehicles
         )
@@ -126,7 +126,7 @@ class Totals:
         classifier = self._classifier
         columns = features(trips) if classifier and classifier.uses_slope else speed_features(trips)
         classes = classifier.classify(columns) if classifier else np.zeros(len(trips), np.int64)
-        units, unit_of_row = np.unique(self._outline.units(trips), return_inverse=True)
+        units, unit_of_row = np.unique(self.outline.units(trips), return_inverse=True)
         counts = tally(trips, columns, self._vehicles, unit_of_row, classes)
         return _Counted(trips, classes, units, counts, (trips.accel_mps2.min(), trips.accel_mps2.max()))
 

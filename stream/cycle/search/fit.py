@@ -24,7 +24,7 @@ from .trial import Trial
 ROUNDS, QUICK_ROUNDS = 130, 40
 ATTEMPTS = 2  # while the goals are not met, and the pool is at least AMPLE times the cycle
 AMPLE = 4
-DRAWS = 900  # a round
+DRAWS = 900  # of each kind of move, in a round
 POOL_S_PER_DRAW = 30  # a small pool has few moves to offer
 MAX_POOL_S = 300_000
 GOOD_ENOUGH = 1.0  # a shortfall at which the errors are about 0.6 of their goals
@@ -106,9 +106,8 @@ class Search:
         """Random microtrips, and seldom one that is longer than the cycle."""
         pool = self._donors.pool
         odds = 1 / (1 + (np.diff(pool.bounds)[pool.whole] / self._target.duration_s) ** 4)
-        chosen = self._rng.choice(
-            pool.whole, np.clip(stops, 1, len(odds)), replace=False, p=odds / odds.sum()
-        )
+        stops = min(max(stops, 1), len(odds))
+        chosen = self._rng.choice(pool.whole, stops, replace=False, p=odds / odds.sum())
         return Trial(Draft.of_whole(pool, chosen).arranged(), self._objective)
 
     def _round(
@@ -122,9 +121,8 @@ class Search:
 
         reach_s = stage.reach_s + abs(trial.draft.duration_s - self._target.duration_s)
         moves = Proposals(trial, self._donors, self._rng, reach_s).draw(self._draws)
-        moves = legal(
-            Moves.join(moves, shortlisted) if shortlisted else moves, trial, self._donors, spare_splices
-        )
+        moves = moves if shortlisted is None else Moves.join(moves, shortlisted)
+        moves = legal(moves, trial, self._donors, spare_splices)
         changes = effects(moves, trial, self._donors)
         changes *= (weights / self._objective.tolerances).astype(np.float32)
         fees = (SPLICE_FEE * loss * added_splices(moves, trial)).astype(np.float32)
@@ -164,10 +162,8 @@ def _whatever_fits(pool: Pool, duration_s: int) -> Draft:
         if lengths_s[stretch] <= room_s:
             chosen.append(stretch)
             room_s -= lengths_s[stretch]
-    if (
-        chosen
-        and (draft := Draft.of_whole(pool, np.array(chosen)).arranged(duration_s)).duration_s == duration_s
-    ):
+    draft = Draft.of_whole(pool, np.array(chosen)).arranged(duration_s) if chosen else None
+    if draft and draft.duration_s == duration_s:
         return draft
     raise NotEnoughDriving(
         f"too little driving: its {len(pool.whole):,} microtrips, of {lengths_s[pool.whole].min():,} to "
