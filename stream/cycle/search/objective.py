@@ -24,7 +24,7 @@ GROUPS = {
     "paper": Group(0.004, 0.2, 0.2, patience=10),  # these four are relative to the data's figure
     "pooled": Group(0.005, 0.1, 0.2),
     "energy": Group(0.0015, 0.05, 0.2),
-    "grade": Group(0.01, 0.1, 0.2, patience=10),
+    "grade": Group(0.0065, 0.1, 0.2, patience=10),
     "classes": Group(0.01, 0.5, 0.2),  # a share of the time
     "length": Group(2.0, 0.02, 0.0),  # seconds
     "sapd": Group(1.7, 1.0, 0.03),  # seconds in a cell
