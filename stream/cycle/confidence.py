@@ -29,9 +29,8 @@ UNIT_NAMES: dict[Unit, str] = {"vehicle": "vehicles", "day": "days", "run": "run
 def choose_unit(sample: Microtrips, zone: ZoneInfo) -> Unit:
     """The largest unit of which there are enough."""
     units: list[Unit] = ["vehicle", "day", "run"] if dated(sample).any() else ["vehicle", "run"]
-    return next(
-        (unit for unit in units if len(np.unique(unit_keys(sample, unit, zone))) >= MIN_UNITS), "hour"
-    )
+    plentiful = (unit for unit in units if len(np.unique(unit_keys(sample, unit, zone))) >= MIN_UNITS)
+    return next(plentiful, "hour")
 
 
 def unit_keys(trips: Microtrips, unit: Unit, zone: ZoneInfo) -> Keys:
@@ -54,6 +53,7 @@ def jackknife_margin(without_each: Floats, sizes: Floats, certainty: float) -> f
     from scipy.special import stdtrit
 
     effective_units = sizes.sum() ** 2 / (sizes**2).sum()  # Kish's: a few large units count as few
+    # Sorted, so that the order in which units came cannot change the last bit.
     standard_error = math.sqrt((len(sizes) - 1) * np.sort(without_each).var())
     return standard_error * float(stdtrit(max(effective_units - 1, 1), (1 + certainty) / 2))
 
@@ -77,9 +77,8 @@ def confidence(group_sums: Floats, unit: Unit, units: int, vehicles: Sequence[En
         intervals[name] = Interval(value, low, high, 100 * margin / abs(value) if value else 0.0)
     margin_pct = intervals["kwh_per_100km"].margin_pct
     more_hours = hours * max((margin_pct / ENERGY_GOAL_PCT) ** 2 - 1, 0)
-    return Confidence(
-        unit, units, False, intervals, more_hours, _verdict(unit, units, margin_pct, more_hours)
-    )
+    verdict = _verdict(unit, units, margin_pct, more_hours)
+    return Confidence(unit, units, False, intervals, more_hours, verdict)
 
 
 def _figures(sums: Floats, vehicles: Sequence[EnergyVehicle]) -> dict[str, Floats]:
@@ -118,7 +117,7 @@ def warn_of_dominance(sample: Microtrips, zone: ZoneInfo, ledger: Ledger) -> Non
 
 def _dominates(shares: Floats) -> bool:
     # One of two always holds half, so it must also be well over its even share.
-    return len(shares) > 1 and bool(shares.max() > max(DOMINANT_SHARE, 1.5 / len(shares)))
+    return len(shares) > 1 and bool(shares.max() > max(DOMINANT_SHARE, 4 / 3 / len(shares)))
 
 
 def _days(trips: Microtrips, zone: ZoneInfo) -> Ints:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -64,9 +65,8 @@ class Draft:
         wait_s = np.clip(draft.wait_s, shortest, longest)
         missing_s = duration_s - len(source) - wait_s.sum() if duration_s else 0
         room_s = longest - wait_s if missing_s > 0 else wait_s - shortest
-        return replace(
-            draft, wait_s=wait_s + np.sign(missing_s) * apportion(min(abs(missing_s), room_s.sum()), room_s)
-        )
+        changes_s = np.sign(missing_s) * apportion(min(abs(missing_s), room_s.sum()), room_s)
+        return replace(draft, wait_s=wait_s + changes_s)
 
     @cached_property
     def times_s(self) -> Ints:
@@ -90,20 +90,20 @@ class Draft:
         return self.pool.class_number[self.source[following]]
 
     def pieces(self) -> tuple[Piece, ...]:
-        pool, trips, edges = self.pool, self.pool.trips, np.flatnonzero(self.opens_piece)
-        return tuple(
-            Piece(
-                start_s=int(self.times_s[position]),
-                duration_s=int(length),
-                vehicle=trips.vehicle[row := pool.row[first]],
-                run=int(trips.run[row]),
-                source_start_s=int(trips.start_s[row] + pool.second[first] - trips.offsets[row]),
-                class_number=int(pool.classes[row]),
-                spliced=bool(pool.speed_kmh[first] > 0),
-            )
-            for position, length, first in zip(
-                edges[:-1], np.diff(edges), self.source[edges[:-1]], strict=True
-            )
+        edges = np.flatnonzero(self.opens_piece).tolist()
+        return tuple(self._piece(start, end) for start, end in pairwise(edges))
+
+    def _piece(self, start: int, end: int) -> Piece:
+        pool, trips, first = self.pool, self.pool.trips, self.source[start]
+        row = pool.row[first]
+        return Piece(
+            start_s=int(self.times_s[start]),
+            duration_s=end - start,
+            vehicle=trips.vehicle[row],
+            run=int(trips.run[row]),
+            source_start_s=int(trips.start_s[row] + pool.second[first] - trips.offsets[row]),
+            class_number=int(pool.classes[row]),
+            spliced=bool(pool.speed_kmh[first] > 0),
         )
 
 

@@ -20,6 +20,7 @@ def score(speed_kmh: Floats, grade_pct: Floats | None, survey: Survey) -> Errors
     """Every check and error of any cycle, which has a row a second."""
     cycle, data = cycle_profile(speed_kmh, grade_pct, survey.energy_vehicles), survey.profile
     accel, (hardest_braking, hardest_accel) = np.diff(speed_kmh) / 3.6, survey.accel_range_mps2
+    beyond_seen = max(hardest_braking - accel.min(), accel.max() - hardest_accel)
     idle_starts, idle_ends = stretches(speed_kmh == 0)
     idle_s, closing = idle_ends - idle_starts, idle_ends == len(speed_kmh)
     errors: Errors = {
@@ -27,12 +28,7 @@ def score(speed_kmh: Floats, grade_pct: Floats | None, survey: Survey) -> Errors
         "rest_to_rest": bool(speed_kmh[0] == 0 and speed_kmh[-1] == 0),
         "closing_idle_s": int((idle_s[closing] - 1).sum()),
         "longest_idle_s": int(idle_s[~closing].max(initial=0)),
-        "within_seen_accel": bool(
-            hardest_braking - ACCEL_SLACK_MPS2
-            <= accel.min()
-            <= accel.max()
-            <= hardest_accel + ACCEL_SLACK_MPS2
-        ),
+        "within_seen_accel": bool(beyond_seen <= ACCEL_SLACK_MPS2),
         "real_share": real_share(speed_kmh, grade_pct, survey.sample),
         "stops": cycle.microtrips,
         "stops_expected": data.microtrips * cycle.seconds / data.seconds,

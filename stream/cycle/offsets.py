@@ -33,13 +33,11 @@ def run_sums(trips: Microtrips) -> Iterator[RunSums]:
         terms = np.where(unknown, 0.0, chunk.speed_kmh), np.where(unknown, 0.0, rise)
         by_row = np.column_stack([np.add.reduceat(term, chunk.offsets[:-1]) for term in terms]) / 3.6
         by_row = np.rint(by_row) * ~chunk.from_altitude[:, None]  # whole numbers add exactly in any order
-        firsts = np.flatnonzero(
-            np.r_[True, (np.diff(chunk.run) != 0) | (chunk.vehicle[1:] != chunk.vehicle[:-1])]
-        )
-        runs = zip(
-            chunk.vehicle[firsts], chunk.run[firsts].tolist(), np.add.reduceat(by_row, firsts), strict=True
-        )
-        yield from (run for run in runs if run[2][0])
+        new_run = (np.diff(chunk.run) != 0) | (chunk.vehicle[1:] != chunk.vehicle[:-1])
+        firsts = np.flatnonzero(np.r_[True, new_run])
+        for first, sums in zip(firsts, np.add.reduceat(by_row, firsts), strict=True):
+            if sums[0]:
+                yield chunk.vehicle[first], int(chunk.run[first]), sums
 
 
 class OffsetEstimator:
@@ -87,9 +85,8 @@ def report(offsets: Iterable[SlopeOffset], ledger: Ledger) -> None:
             )
         else:
             continue
-        findings[finding].append(
-            f"{offset.vehicle}: {offset.mean_grade_pct:+.2f}% over {offset.distance_km:,.0f} km"
-        )
+        case = f"{offset.vehicle}: {offset.mean_grade_pct:+.2f}% over {offset.distance_km:,.0f} km"
+        findings[finding].append(case)
     for finding, cases in findings.items():
         more = [f"{len(cases) - VEHICLES_SHOWN:,} more"] if len(cases) > VEHICLES_SHOWN else []
         ledger.warn(finding.format("; ".join(cases[:VEHICLES_SHOWN] + more)))

@@ -22,13 +22,9 @@ def draw_at_random(pool: Pool, target: Target, rng: np.random.Generator) -> Draf
     sizes = target.data.class_microtrips * [len(rows) > 0 for rows in members]
     count, best, smallest_miss = max(round(target.stops), 1), np.zeros(1, np.int64), np.inf
     for draw in range(DRAWS):
-        quotas = apportion(count, sizes)
-        chosen = np.concatenate(
-            [
-                rng.choice(rows, min(n, len(rows)), replace=False)
-                for rows, n in zip(members, quotas, strict=True)
-            ]
-        )
+        quotas = np.minimum(apportion(count, sizes), [len(rows) for rows in members])
+        picks = (rng.choice(rows, quota, replace=False) for rows, quota in zip(members, quotas, strict=True))
+        chosen = np.concatenate(list(picks))
         miss = (seconds[chosen].sum() + CLOSING_S) / target.duration_s - 1
         if abs(miss) < smallest_miss:
             best, smallest_miss = chosen, abs(miss)
@@ -67,9 +63,8 @@ def choose_by_error(pool: Pool, target: Target, rng: np.random.Generator) -> Dra
 
     count = int(np.clip(round(target.stops), 1, len(lines)))
     tries = [improve(sorted(rng.choice(len(lines), count, replace=False).tolist())) for _ in range(RESTARTS)]
-    return _finish(
-        pool, np.array(min(tries, key=lambda chosen: float(cost(lines[chosen].sum(axis=0))))), target
-    )
+    best = min(tries, key=lambda chosen: float(cost(lines[chosen].sum(axis=0))))
+    return _finish(pool, np.array(best), target)
 
 
 def _relative_features(pool: Pool, target: Target) -> Floats:

@@ -40,10 +40,8 @@ def _motion_changes(moves: Moves, trial: Trial, donors: Donors) -> tuple[Floats,
     # Two seconds get a new acceleration: the one before the new piece, and the piece's last.
     sums = np.subtract(sums.T, trial.lines.take(start - 1, axis=1), order="C")
     cell_s[rows, trial.cells[start - 1]] -= 1
-    for second, next_kmh in (
-        (trial.draft.source[start - 1], pool.speed_kmh[first]),
-        (last, trial.speed_kmh[end]),
-    ):
+    before = trial.draft.source[start - 1]
+    for second, next_kmh in (before, pool.speed_kmh[first]), (last, trial.speed_kmh[end]):
         speed = pool.speed_kmh[second]
         accel = (next_kmh - speed) / 3.6
         sums += objective.lines(speed, accel, pool.grade_pct[second], pool.class_number[second])

@@ -109,11 +109,10 @@ def _pieces_last(moves: Moves, trial: Trial) -> Bools:
     right_s = moving[moves.end] * (edges.take(piece[moves.end] + 1, mode="clip") - moves.end)
     cuts_in, cuts_out = _cuts(moves, trial)
     new_s = moves.donor_end - moves.donor_start + left_s * ~cuts_in + right_s * ~cuts_out
-    whole: Bools = new_s == np.diff(draft.bounds)[trial.trip[moves.start]] + moves.growth_s
-    short: Bools = (
-        (new_s < MIN_PIECE_S) | cuts_in & (left_s < MIN_PIECE_S) | cuts_out & (right_s < MIN_PIECE_S)
-    )
-    return ~short | whole
+    whole = new_s == np.diff(draft.bounds)[trial.trip[moves.start]] + moves.growth_s
+    cuts_short = cuts_in & (left_s < MIN_PIECE_S) | cuts_out & (right_s < MIN_PIECE_S)
+    lasts: Bools = whole | (new_s >= MIN_PIECE_S) & ~cuts_short
+    return lasts
 
 
 def _donor_is_free(moves: Moves, trial: Trial) -> Bools:
@@ -121,7 +120,6 @@ def _donor_is_free(moves: Moves, trial: Trial) -> Bools:
     order = trial.positions_by_source
     low, high = np.searchsorted(trial.draft.source[order], [moves.donor_start, moves.donor_end])
     first, last = order.take(low, mode="clip"), order[high - 1]
-    free: Bools = (low == high) | (moves.start <= first) & (last < moves.end) & (
-        last - first == high - 1 - low
-    )
+    taken_out = (moves.start <= first) & (last < moves.end) & (last - first == high - 1 - low)
+    free: Bools = (low == high) | taken_out
     return free

@@ -53,9 +53,8 @@ class Objective:
         units = {name: np.maximum(np.abs(figures), SMALLEST_FIGURE) for name, figures in aims.items()}
         units |= {"classes": np.ones(MAX_CLASSES), "length": np.ones(1)}
         longer = target.duration_s / USUAL_DURATION_S
-        units["sapd"] = (
-            longer * (1 + self.due_cell_s / longer / 20) ** 0.15
-        )  # full cells miss by a little more
+        # A full cell may miss by a little more than a nearly empty one.
+        units["sapd"] = longer * (1 + self.due_cell_s / longer / 20) ** 0.15
         self._units = np.concatenate(list(units.values()))
         self._groups = np.repeat(list(units), [len(unit) for unit in units.values()])
         self.is_length, self._is_cell = self._groups == "length", self._groups == "sapd"
