@@ -5,6 +5,8 @@ import numpy as np
 from .arrays import Floats
 from .runs import MAX_BRIDGE_S, SECOND, Seconds
 
+MAX_GRADE_PCT = 60
+JUMP_MM = 10_000
 HALF_SPAN_MM = 50_000
 MIN_SPAN_MM = 20_000  # over less road than this, the altitude's noise is all there is
 REACH_S = 45  # a slow vehicle uses less road, so that a second waits no longer than this for its grade
@@ -45,8 +47,9 @@ def _grade_pct(seconds: Seconds) -> Floats:
     clock_s = np.append(0, np.cumsum(np.where(broken, 10 * CONTEXT_S, step_s)))  # no span crosses a gap
 
     run_mm = np.diff(path_mm[fixes])
-    usable = (np.diff(clock_s[fixes]) <= STEP_S) & (run_mm > 0)  # altitude that drifts at rest is no climb
-    rise_mm = np.diff(np.rint(1000 * seconds["grade_pct"][fixes]))
+    rise_mm = np.diff(np.rint(1000 * seconds["grade_pct"][fixes].clip(-1e6, 1e6)))
+    # Altitude that drifts at rest, or jumps with a new fix, is no climb.
+    usable = (np.diff(clock_s[fixes]) <= STEP_S) & (run_mm > 0) & (np.abs(rise_mm) <= JUMP_MM + run_mm / 3)
     risen, travelled = (np.append(0, np.cumsum(part * usable)) for part in (rise_mm, run_mm))
 
     first = np.maximum(
@@ -59,4 +62,5 @@ def _grade_pct(seconds: Seconds) -> Floats:
     )
     first, last = np.clip([first, last], 0, len(fixes) - 1)
     span_mm = travelled[last] - travelled[first]
-    return np.where(span_mm >= MIN_SPAN_MM, 100 * (risen[last] - risen[first]) / span_mm.clip(1), np.nan)
+    grade_pct = 100 * (risen[last] - risen[first]) / span_mm.clip(1)
+    return np.where((span_mm >= MIN_SPAN_MM) & (np.abs(grade_pct) <= MAX_GRADE_PCT), grade_pct, np.nan)

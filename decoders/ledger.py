@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, SupportsInt
 
 MAX_WARNINGS = 100
 
@@ -31,6 +31,7 @@ class Reason(Enum):
     READINGS = "readings", "total", "of speed"
     INVALID_SPEED = "readings", "dropped", "of speed invalid"
     INVALID_SLOPE = "readings", "dropped", "of slope invalid"
+    ODD_WHEELS = "readings", "repaired", "of speed taken without a wheel that disagreed"
     OUT_OF_ORDER = "readings", "dropped", "out of order"
     CLOCK_JUMPS = "jumps", "repaired", "back in time taken as a new run"
     KNOWN_INPUTS = "inputs", "dropped", "in the store already"
@@ -38,6 +39,7 @@ class Reason(Enum):
     OTHER_FILES = "files", "dropped", "passed over as neither log nor table"
     DAMAGED_FILES = "files", "dropped", "of the store damaged"
     UNSAVED = "seconds", "dropped", "not written to the store"
+    EXPIRED = "seconds", "dropped", "deleted by --retain"
     DUPLICATE = "seconds", "dropped", "duplicated"
     CONFLICTING = "seconds", "total", "overlapping other driving of the same vehicle"
     GAPS = "seconds", "dropped", "missing in gaps too long to fill"
@@ -53,6 +55,7 @@ class Reason(Enum):
     SPIKES = "seconds", "repaired", "of spikes or held values mended"
     CREEP = "seconds", "repaired", "of creep taken as rest"
     STUCK_GRADE = "seconds", "repaired", "of stuck slope taken as unknown"
+    BRIDGED_GRADE = "seconds", "repaired", "of grade bridged across short gaps"
     MICROTRIPS = "microtrips", "total", "complete"
     FRAGMENTS = "fragments", "total", "cut short by a gap"
 
@@ -80,7 +83,7 @@ class Ledger:
     def __getitem__(self, reason: Reason) -> int:
         return self.counts[reason]
 
-    def add(self, reason: Reason, count: int = 1) -> None:
+    def add(self, reason: Reason, count: SupportsInt = 1) -> None:
         if count:
             self.counts[reason] += int(count)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Literal
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 from .errors import CycletapError
 
@@ -29,6 +29,8 @@ class SourceOptions:
 
     def __post_init__(self) -> None:
         time_zone(self.timezone)
+        if self.slope and self.slope.lower() == "none":
+            object.__setattr__(self, "slope", "none")
 
     @property
     def zone(self) -> ZoneInfo:
@@ -39,6 +41,7 @@ def time_zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        raise CycletapError(
-            f"unknown time zone {name!r}; give --timezone a name like Europe/Berlin"
-        ) from None
+        for known in available_timezones():
+            if known.lower() == name.strip().lower():
+                return ZoneInfo(known)
+    raise CycletapError(f"unknown time zone {name!r}; give --timezone a name like Europe/Berlin")

@@ -4,42 +4,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from .altitude import GradeFromAltitude
-from .arrays import Bools, Floats, Ints
+from .altitude import MAX_GRADE_PCT, GradeFromAltitude
+from .arrays import Floats
 from .ledger import Ledger, Reason
+from .means import SlopeMeans, SpeedMeans
 from .readings import Readings, Source
 from .runs import MAX_BRIDGE_S, MAX_GAP_S, SECOND, Run, Seconds
 from .timing import Timing, slope_seconds
 
 BLOCK = 32_768  # readings handled at once: they stay in cache
-MAX_WAITING_S = 600
 MAX_TIME_S = 1e11
 MAX_SPEED_KMH = 500  # above any road vehicle, below the usual 16-bit "not available" codes
-MAX_GRADE_PCT = 60
-
-
-class Means:
-    """Means of readings by second, for the seconds that may still get more."""
-
-    def __init__(self) -> None:
-        self.second: Ints = np.empty(0, np.int64)
-        self._sum: Floats = np.empty(0)
-        self._count: Floats = np.empty(0)
-
-    def add(self, second: Ints, values: Floats) -> None:
-        self.second, group = np.unique(np.append(self.second, second), return_inverse=True)
-        self._sum = np.bincount(group, np.append(self._sum, values))
-        self._count = np.bincount(group, np.append(self._count, np.ones(len(values))))
-
-    def of(self, second: Ints) -> tuple[Floats, Floats]:
-        """The mean and the count at these seconds: NaN and 0 where there is none."""
-        at = np.searchsorted(self.second, second)
-        at[np.append(self.second, 0)[at] != second] = len(self.second)
-        count = np.append(self._count, 0)[at]
-        return np.append(self._sum, np.nan)[at] / np.maximum(count, 1), count
-
-    def keep(self, rows: Bools) -> None:
-        self.second, self._sum, self._count = self.second[rows], self._sum[rows], self._count[rows]
 
 
 class Sampler:
@@ -72,7 +47,7 @@ class Sampler:
         return self._close(final=True)
 
     def _restart(self) -> None:
-        self._timing, self._speeds, self._slopes = Timing(), Means(), Means()
+        self._timing, self._speeds, self._slopes = Timing(), SpeedMeans(self.ledger), SlopeMeans()
         self._altitude = GradeFromAltitude()
         self._previous_s = self._latest_s = -np.inf
         self._given_s = -(10**15)
@@ -81,11 +56,12 @@ class Sampler:
         speed_kmh, slope = np.abs(readings.speed_kmh), readings.slope
         timeless = np.abs(readings.time_s) > MAX_TIME_S
         too_fast = speed_kmh > MAX_SPEED_KMH
-        too_steep = np.abs(slope) > (20_000 if self.source.slope_is_altitude else MAX_GRADE_PCT)
+        # Receivers with no fix report an altitude of exactly 0.
+        no_slope = slope == 0 if self.source.slope_is_altitude else np.abs(slope) > MAX_GRADE_PCT
         self.ledger.add(Reason.OUT_OF_ORDER, timeless.sum())
         self.ledger.add(Reason.INVALID_SPEED, too_fast.sum())
-        self.ledger.add(Reason.INVALID_SLOPE, too_steep.sum())
-        columns = readings.time_s, np.where(too_fast, np.nan, speed_kmh), np.where(too_steep, np.nan, slope)
+        self.ledger.add(Reason.INVALID_SLOPE, no_slope.sum())
+        columns = readings.time_s, np.where(too_fast, np.nan, speed_kmh), np.where(no_slope, np.nan, slope)
         return (columns[0][~timeless], columns[1][~timeless], columns[2][~timeless])
 
     def _add(self, time_s: Floats, speed_kmh: Floats, slope: Floats) -> None:
@@ -105,20 +81,14 @@ class Sampler:
             after = np.searchsorted(rows, sloped, "right")
             timely = time_s[sloped] >= placed.time_s[after] - MAX_BRIDGE_S
             second = slope_seconds(time_s[sloped], after, placed)
-            self._slopes.add(second[timely], slope[sloped[timely]])
-            # While there is no speed, slope piles up; only the newest can still find one.
-            waiting = self._slopes.second > placed.second[-1]
-            self._slopes.keep(~waiting | (np.cumsum(waiting) > waiting.sum() - MAX_WAITING_S))
+            self.ledger.add(Reason.OUT_OF_ORDER, len(timely) - timely.sum())
+            self._slopes.add(second[timely], slope[sloped[timely]], placed.second[-1])
 
     def _close(self, final: bool) -> list[Run]:
-        closing = self._speeds.second if final else self._speeds.second[:-1]
+        closing, speed_kmh, readings = self._speeds.close(final)
         seconds: Seconds = np.empty(len(closing), SECOND)
-        seconds["time_s"] = closing
-        seconds["speed_kmh"], seconds["speed_readings"] = self._speeds.of(closing)
-        seconds["grade_pct"], seconds["slope_readings"] = self._slopes.of(closing)
-        if len(closing):
-            self._speeds.keep(self._speeds.second > closing[-1])
-            self._slopes.keep(self._slopes.second > closing[-1])
+        seconds["time_s"], seconds["speed_kmh"], seconds["speed_readings"] = closing, speed_kmh, readings
+        seconds["grade_pct"], seconds["slope_readings"] = self._slopes.close(closing)
         if self.source.slope_is_altitude:
             seconds = self._altitude.update(seconds, final)
         return self._as_runs(seconds)

@@ -124,7 +124,7 @@ def load_catalog(options: SourceOptions, ledger: Ledger) -> Catalog:
         ] + witnesses
     elif given_speed:
         speeds = [replace(candidate, unit=candidate.unit or given_speed) for candidate in speeds]
-    if options.slope and options.slope.lower() == "none":
+    if options.slope == "none":
         slopes = []
     elif options.slope:
         slopes = [Candidate(s, "slope", 1.0, _slope_unit(s), asked=True) for s in catalog.find(options.slope)]

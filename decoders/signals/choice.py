@@ -18,6 +18,8 @@ from .signal import Signal
 FASTEST_KMH = 500.0
 STEEPEST_PCT = 100.0
 HIGHEST_M = 9000.0
+ODD_WHEEL_KMH = 5.0
+ODD_WHEEL_SHARE = 0.25  # wheels differ by less in the tightest turn
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,16 @@ class Tap:
     def addresses(self) -> set[Address]:
         return {signal.address for signal in (*self.speeds, self.slope) if signal}
 
+    def speed_kmh(self, frames: Frames) -> Floats:
+        """In each frame; NaN where it has none."""
+        return _Tally(frames).read(self.speeds, self.choice.speeds)[0]
+
+    def speed_frames(self, frames: Frames) -> tuple[Bools, Bools]:
+        """Which frames are from the speed's sender, and which have its id from elsewhere."""
+        signal = self.speeds[0]
+        own = _sent_by(frames, signal, self.choice.speeds[0])
+        return own, signal.address.matches(frames.can_id) & ~own
+
     def read(self, frames: Frames, ledger: Ledger) -> Readings:
         """The valid readings in these frames. Whatever else had the signals' ids is counted."""
         tally = _Tally(frames)
@@ -100,6 +112,7 @@ class Tap:
             (Reason.READINGS, ~no_speed),
             (Reason.INVALID_SPEED, has_speed & no_speed),
             (Reason.INVALID_SLOPE, has_slope & no_slope),
+            (Reason.ODD_WHEELS, tally.mended),
             (Reason.SHORT_FRAMES, tally.short),
             (Reason.OTHER_SENDER, tally.addressed & ~tally.bound),
         ):
@@ -113,7 +126,7 @@ class _Tally:
 
     def __init__(self, frames: Frames) -> None:
         self.frames = frames
-        self.addressed, self.bound, self.short = np.zeros((3, len(frames)), bool)
+        self.addressed, self.bound, self.short, self.mended = np.zeros((4, len(frames)), bool)
 
     def read(self, signals: Sequence[Signal], bindings: Sequence[Binding]) -> tuple[Floats, Bools]:
         """The mean of the signals' valid values in each frame, and whether the frame carried any of them."""
@@ -127,15 +140,32 @@ class _Tally:
             self.short[rows] |= samples.short
         if len(signals) == 1:
             return values[0], carried
+        odd = _odd_wheels(abs(values))
+        values[odd] = np.nan
+        self.mended |= odd.any(axis=0)
         with np.errstate(invalid="ignore"):
             return np.nansum(values, axis=0) / np.isfinite(values).sum(axis=0), carried
 
     def _rows(self, signal: Signal, binding: Binding) -> Ints:
-        frames = self.frames
-        self.addressed |= signal.address.matches(frames.can_id)
-        channel = (
-            frames.channel_names.index(binding.channel) if binding.channel in frames.channel_names else -1
-        )
-        bound = (frames.can_id & signal.address.sender_mask == binding.sender) & (frames.channel == channel)
+        self.addressed |= signal.address.matches(self.frames.can_id)
+        bound = _sent_by(self.frames, signal, binding)
         self.bound |= bound
         return np.flatnonzero(bound)
+
+
+def _sent_by(frames: Frames, signal: Signal, binding: Binding) -> Bools:
+    names = frames.channel_names
+    channel = names.index(binding.channel) if binding.channel in names else -1
+    sent: Bools = (frames.can_id & signal.address.sender_mask == binding.sender) & (frames.channel == channel)
+    return sent
+
+
+def _odd_wheels(speeds_kmh: Floats) -> Bools:
+    """In a row for each wheel: those that read 0 while another rolls, or that most others contradict."""
+    dead = (speeds_kmh == 0) & (speeds_kmh > ODD_WHEEL_KMH).any(axis=0)
+    live_kmh = np.where(dead, np.nan, speeds_kmh)
+    allowed_kmh = ODD_WHEEL_KMH + ODD_WHEEL_SHARE * np.minimum(live_kmh[:, None], live_kmh)
+    contradictions = (abs(live_kmh[:, None] - live_kmh) > allowed_kmh).sum(axis=0)
+    outvoted = 2 * contradictions > np.isfinite(live_kmh).sum(axis=0)
+    odd: Bools = dead | outvoted & ~(outvoted | np.isnan(live_kmh)).all(axis=0)
+    return odd

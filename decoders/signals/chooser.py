@@ -87,9 +87,7 @@ class Chooser:
         for trace in self._survey(frames, self._catalog.slopes):
             rows = believable_rows(trace, tap.choice.refused_slopes)
             rows = rows[abs(frames.time_s[rows] - since_s) >= patience_s]
-            # On another bus, the same id is more likely another message than this DBC's.
-            is_foreign = trace.channel != tap.choice.speeds[0].channel and not trace.candidate.asked
-            if len(rows) and not (is_foreign and trace.candidate.signal.dbc == tap.speeds[0].dbc):
+            if len(rows):
                 sightings.append((int(rows[0]), trace))
         if not sightings:
             return None
@@ -105,7 +103,7 @@ class Chooser:
             None in speeds,
             options.speed and len(speed_names(options)) != len(speeds),
             options.speed_unit and speed_unit(options.speed_unit) != choice.speeds[0].unit,
-            choice.slope and (not slope or (options.slope or "").lower() == "none"),
+            choice.slope and (not slope or options.slope == "none"),
             choice.slope and options.slope_unit and slope_unit(options.slope_unit) != choice.slope.unit,
         )
         if any(contradictions) or not choice.proven:

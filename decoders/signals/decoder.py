@@ -13,10 +13,12 @@ from ..readings import Readings, joined_readings
 from .addresses import Address, any_match
 from .catalog import Catalog
 from .choice import Binding, Choice, Tap
-from .chooser import Chooser, Findings
+from .chooser import PROOF_S, Chooser, Findings
+from .evidence import MOVING_KMH
 from .failure import no_speed
-from .prefix import Prefix
+from .prefix import LOOK_EVERY_FRAMES, Prefix
 
+MAX_SILENCE_S = 5
 ENOUGH_MOTION_S = 60
 LEAST_MOTION_S = 30  # settles the choice once the prefix is full
 
@@ -26,6 +28,7 @@ class SignalDecoder:
 
     Standing tells no signal from another, so it is passed on under the best guess so far, while `choice`
     stays None. `Readings.source` can therefore change before the first motion, and if a slope turns up late.
+    A remembered choice holds once it shows motion. If the chosen sender falls silent, another may take over.
     """
 
     def __init__(
@@ -41,6 +44,7 @@ class SignalDecoder:
         self._chosen_at_s = 0.0
         self._working_slope: Binding | None = None  # the one that has given a valid reading
         self._has_moved = False
+        self._heard_s = np.nan  # when the speed's sender last sent
 
         signals = [candidate.signal for candidate in catalog.speeds + catalog.slopes]
         if self._recalled:
@@ -48,15 +52,15 @@ class SignalDecoder:
         self._addresses = _distinct(signal.address for signal in signals)
         self._slope_addresses = _distinct(candidate.signal.address for candidate in catalog.slopes)
         self._prefix = Prefix(width=max([8, *(signal.width for signal in signals)]))
-        self.findings = self._chooser.examine(
-            self._prefix.frames(), ended=False
-        )  # the latest to show a speed
+        # The latest that showed a speed.
+        self.findings = self._chooser.examine(self._prefix.frames(), ended=False)
         if not (catalog.speeds or self._recalled):
             raise self._failure()
 
     @property
     def choice(self) -> Choice | None:
-        return self._tap.choice if self._tap else None
+        tap = self._tap or self._recalled
+        return tap.choice if tap else None
 
     def wanted(self, ids: Ids) -> Bools:
         """Which ids are worth parsing. It only ever narrows, and may be called from any thread."""
@@ -67,19 +71,18 @@ class SignalDecoder:
 
     def update(self, frames: Frames) -> Readings | None:
         """The readings that these frames release; None while they are held back."""
-        if self._tap:
-            return self._follow(self._tap, frames)
-        frames = frames[self.wanted(frames.can_id)]
         released = []
-        while len(frames) and not self._tap:
-            taken, is_due = self._prefix.fill(frames)
-            if self._recalled and _carries_speed(self._recalled, frames[:taken]):
-                released.append(self._follow(self._recalled, self._settle(self._recalled)))
-            elif is_due:
-                released.append(self._look())
+        while len(frames):
+            if tap := self._tap:
+                taken = self._until_deserted(tap, frames)
+                released.append(self._follow(tap, frames[:taken]))
+                if taken < len(frames):
+                    self._tap, self._recalled, self._guess = None, self._tap, self._tap
+            else:
+                frames = frames[self.wanted(frames.can_id)]
+                taken, readings = self._hold(frames) if frames else (0, None)
+                released.append(readings)
             frames = frames[taken:]
-        if self._tap:
-            released.append(self._follow(self._tap, frames))
         return joined_readings(released)
 
     def peek(self) -> Readings | None:
@@ -95,7 +98,7 @@ class SignalDecoder:
         if not tap:
             if not (tap := self._last_resort(self._examine(ended=True))):
                 raise self._failure()
-            frames = self._settle(tap, self.findings.warnings)
+            frames = self._settle(tap, () if tap is self._recalled else self.findings.warnings)
             released = self._read(tap, frames) if frames else None
         if not (tap.choice.proven or self._has_moved):
             self._ledger.warn(f"{tap.choice.source.speed} never left 0: the vehicle stood, or it is dead")
@@ -104,9 +107,21 @@ class SignalDecoder:
             self._ledger.warn(f"{slope} gave no valid reading, so the grade is unknown")
         return released
 
+    def _hold(self, frames: Frames) -> tuple[int, Readings | None]:
+        """Hold frames until a look is due or the remembered choice moves: how many, and any readings."""
+        recalled, ahead = self._recalled, frames[:LOOK_EVERY_FRAMES]
+        moves = np.flatnonzero(abs(recalled.speed_kmh(ahead)) > MOVING_KMH if recalled else False)
+        taken, is_due = self._prefix.fill(ahead[: moves[0] + 1] if len(moves) else ahead)
+        if recalled and len(moves) and taken > moves[0]:
+            return taken, self._follow(recalled, self._settle(recalled))
+        return taken, self._look() if is_due else None
+
     def _look(self) -> Readings | None:
         """Settle the choice, pass on what is held under a guess, or wait for more."""
         findings, is_full = self._examine(ended=False), self._prefix.is_full
+        if standing := self._standing(findings):
+            self._guess = standing
+            return self._read(standing, self._prefix.take())
         has_driven = findings.moving_s >= (LEAST_MOTION_S if is_full else ENOUGH_MOTION_S)
         if findings.speed.rivals and (has_driven or is_full):
             raise self._failure()
@@ -129,7 +144,28 @@ class SignalDecoder:
             self.findings = findings
         return findings
 
+    def _standing(self, findings: Findings) -> Tap | None:
+        """The remembered choice, while it says that the vehicle stands and nothing else shows driving."""
+        if not self._recalled or findings.moving_s >= PROOF_S:
+            return None
+        is_in_use = self._guess is self._recalled
+        is_heard = not np.isnan(self._recalled.speed_kmh(self._prefix.frames())).all()
+        return self._recalled if is_in_use or is_heard else None
+
+    def _until_deserted(self, tap: Tap, frames: Frames) -> int:
+        """How many frames come before another sender is heard while ours has been silent."""
+        own, others = tap.speed_frames(frames)
+        heard_s = np.append(self._heard_s, frames.time_s[own])
+        silent_s = (
+            abs(frames.time_s[others] - heard_s[np.cumsum(own)[others]]) if others.any() else np.empty(0)
+        )
+        deserted = np.flatnonzero(others)[silent_s > MAX_SILENCE_S]
+        self._heard_s = heard_s[-1]
+        return int(deserted[0]) if len(deserted) else len(frames)
+
     def _last_resort(self, findings: Findings) -> Tap | None:
+        if standing := self._standing(findings):
+            return standing
         if findings.speed.chosen:
             return findings.tap()
         return None if findings.speed.rivals else self._guess
@@ -143,6 +179,15 @@ class SignalDecoder:
             self._ledger.warn(warning)
         frames = self._prefix.take()
         self._chosen_at_s = float(frames.time_s[0]) if frames else 0.0
+        if (
+            self._recalled
+            and self._guess is self._recalled
+            and tap.choice.speeds != self._recalled.choice.speeds
+        ):
+            self._ledger.warn(
+                f"{self._recalled.choice.source.speed} gave out, and the speed was chosen again"
+            )
+        self._heard_s = np.append(np.nan, frames.time_s[tap.speed_frames(frames)[0]])[-1]
         self._use(tap)
         return frames
 
@@ -176,7 +221,3 @@ class SignalDecoder:
 
 def _distinct(addresses: Iterable[Address]) -> tuple[Address, ...]:
     return tuple(sorted({Address(address.can_id & address.mask, address.mask) for address in addresses}))
-
-
-def _carries_speed(tap: Tap, frames: Frames) -> bool:
-    return not np.isnan(tap.read(frames, Ledger()).speed_kmh).all()

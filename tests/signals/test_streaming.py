@@ -20,6 +20,7 @@ BUSES = {
     "dead at rest": in_order(sent("Brakes", KMH * 0), sent("Gearbox", KMH), sent("Road", KMH / 20)),
     "late slope": in_order(BRAKES, sent("Brakes", KMH, channel="a"), sent("Road", KMH[:50] + 1, start_s=200)),
     "aligning": in_order(sent("Wheels", KMH, KMH, KMH, 0), sent("Attitude", KMH / 30, np.arange(260) > 200)),
+    "renamed": [*BRAKES, *sent("Brakes", KMH, channel="can2", start_s=260)],
     "clock reset": [*sent("Brakes", KMH[:9], start_s=1e6), frame(0, 256, "00"), frame(0, 9, "00"), *BRAKES],
 }
 
@@ -102,12 +103,30 @@ def test_a_choice_survives_json_and_pickling(car):
     assert pickle.loads(pickle.dumps(choice)) == choice
 
 
-def test_a_remembered_choice_is_used_at_once_and_still_looks_for_a_slope(car, remembered):
+def test_a_remembered_choice_is_used_from_the_first_motion_and_still_looks_for_a_slope(car, remembered):
     decoder = decoder_for(remembered=remembered, dbc=car)
-    assert decoder.update(batch(BRAKES[:1])).speed_kmh.tolist() == [0]
+    assert decoder.update(batch(sent("Brakes", [0, 4]))).speed_kmh.tolist() == [0, 4]
     assert decoder.choice == remembered
-    assert decoder.update(batch(sent("Road", [2.5], start_s=1))).slope.tolist() == [2.5]
+    assert decoder.update(batch(sent("Road", [2.5], start_s=2, channel="can1"))).slope.tolist() == [2.5]
     assert decoder.choice.source.slope == "Road.Slope"
+
+
+def test_a_remembered_choice_beats_a_stuck_signal_at_rest_but_not_a_live_one_once_it_is_dead(car, remembered):
+    parked = in_order(sent("Brakes", KMH * 0), sent("Gearbox", KMH * 0 + 128))
+    assert not decode(parked, dbc=car, remembered=remembered).speeds.any()
+    assert decode(BUSES["dead at rest"], dbc=car, remembered=remembered).speeds == pytest.approx(KMH)
+
+
+def test_another_sender_takes_over_when_the_chosen_one_falls_silent(car):
+    decoded = decode(BUSES["renamed"], dbc=car)
+    assert decoded.speeds == pytest.approx(np.concatenate([KMH, KMH[5:]]))
+    assert "chosen again" in decoded.warnings
+
+
+def test_a_wheel_that_fails_after_the_choice_is_left_out(car):
+    time_s = np.arange(len(KMH))
+    bus = sent("Wheels", KMH, KMH, np.where(time_s < 230, KMH, 200), KMH * (time_s < 200))
+    assert decode(bus, dbc=car).speeds == pytest.approx(KMH)
 
 
 def test_a_remembered_signal_need_not_look_like_a_speed(tmp_path):

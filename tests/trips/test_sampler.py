@@ -17,7 +17,7 @@ def distance_km(runs):
 
 def test_a_fast_signal_is_averaged_over_the_second():
     rng = np.random.default_rng(0)
-    speed, slope = rng.uniform(0, 90, (30, 10)), rng.uniform(-5, 5, (30, 10))
+    speed, slope = rng.uniform(40, 47, (30, 10)), rng.uniform(-5, 5, (30, 10))
     [run] = sample(DATE_S + 0.05 + np.arange(300) / 10, speed.ravel(), slope.ravel())
     assert run.seconds["time_s"].tolist() == list(range(DATE_S, DATE_S + 30))
     assert run.seconds["speed_kmh"] == pytest.approx(speed.mean(1))
@@ -65,6 +65,24 @@ def test_any_period_keeps_the_distance_and_the_clock(period_s):
     runs = sample(time_s, np.interp(time_s, np.arange(len(speed)), speed))
     assert distance_km(runs) == pytest.approx(speed.sum() / 3600, rel=0.008)
     assert abs(runs[-1].last_s - time_s[-1]) < 3
+
+
+@pytest.mark.parametrize("wrong_kmh", [0, 120])
+def test_single_bad_frames_of_a_fast_signal_stay_out_of_the_mean(wrong_kmh):
+    time_s = np.arange(20_000) / 10
+    speed = np.interp(time_s, np.arange(2000), town(2000)[0][:2000])
+    glitched = np.where((np.arange(len(speed)) % 307 == 5) & (abs(speed - wrong_kmh) > 12), wrong_kmh, speed)
+    [ours], [clean] = sample(time_s, glitched, ledger=(ledger := Ledger())), sample(time_s, speed)
+    assert ours.seconds["speed_kmh"] == pytest.approx(clean.seconds["speed_kmh"], abs=0.6)
+    assert ledger[Reason.INVALID_SPEED] == (glitched != speed).sum() > 30
+
+
+def test_a_lost_fix_or_a_jump_in_altitude_is_no_climb():
+    speed, _ = town(2000)
+    altitude_m = 400 + np.cumsum(speed) / 3.6 * 0.03 + 35 * (np.arange(len(speed)) > np.argmax(speed))
+    altitude_m[:40] = altitude_m[900:930] = 0
+    [run] = sample(np.arange(len(speed)), speed, altitude_m, ALTIMETER)
+    assert np.nanmax(np.abs(run.seconds["grade_pct"] - 3)) < 1
 
 
 def test_nothing_is_filled_in_and_reversing_counts():
