@@ -14,7 +14,7 @@ from cycletap.decoders.readings import Source
 from cycletap.decoders.runs import Run
 
 from .gaps import fill_gaps
-from .grade import StuckSlope, clean_grade
+from .grade import clean_grade, mend_slope
 from .microtrips import DECIMALS, EMPTY, Microtrips
 from .repair import SETTLE_S, Repaired, repair
 from .settings import MAX_IDLE_S, TripSettings
@@ -58,7 +58,6 @@ class Detector:
         self._speed: Floats = np.empty(0)
         self._grade: Floats = np.empty(0)
         self._last_kmh = np.nan  # as it was sent
-        self._stuck_slope = StuckSlope()
         self._final = 0  # held seconds whose repairs are counted already
 
     def update(self, piece: Run, ends_run: bool = False) -> Microtrips:
@@ -71,10 +70,6 @@ class Detector:
         speed, grade, self._last_kmh = speed[1:], piece.dense("grade_pct", from_s, to_s), raw[-1]
         for reason, marked in marks.items():
             self._count(reason, marked[1:], from_s)
-        if self._source.kind == "bus" and not self._source.slope_is_altitude:
-            stuck = self._stuck_slope.update(grade, speed)
-            grade[stuck] = np.nan
-            self._count(Reason.STUCK_GRADE, stuck, from_s)
 
         closed = []
         cuts = range(-from_s % MAX_UNSETTLED_S, len(speed), MAX_UNSETTLED_S)
@@ -169,5 +164,9 @@ def microtrips_of(
     number: int = 0,
     span: tuple[float, float] = (-np.inf, np.inf),
 ) -> Microtrips:
-    """All the microtrips of a whole run."""
+    """All the microtrips of a whole run. Only in hindsight can its slope be mended too."""
+    run, marks = mend_slope(run)
+    for reason, marked in marks.items():
+        time_s = run.seconds["time_s"][marked]
+        ledger.add(reason, np.count_nonzero((span[0] <= time_s) & (time_s < span[1])))
     return Detector(run, settings, ledger, number, span).update(run, ends_run=True)

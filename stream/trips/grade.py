@@ -1,40 +1,52 @@
-"""Cleaning the grade."""
+"""Cleaning the grade: first over a whole run, then within each microtrip."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from cycletap.decoders.arrays import Bools, Floats, Ints
+from cycletap.decoders.arrays import Bools, Floats, Ints, mask_within, stretches
+from cycletap.decoders.ledger import Reason
+from cycletap.decoders.runs import Run
 
-from .gaps import bridge
+from .gaps import Marks, bridge
 from .microtrips import DECIMALS
 from .settings import MAX_GRADE_STEP_PCT
 
-# No real road keeps exactly one grade for this far, or for this much height.
+MAX_GAP_S = 20  # of motion; a road's grade changes more slowly than speed does
+# A sensor that has changed often is stuck if it then keeps one value for this much road or height.
 STUCK_DISTANCE_M = 5000
-STUCK_CLIMB_M = 60
-NEVER_STEADY_PCT = 6.0  # a milder value that never changed at all may be a test track or a simulation
+STUCK_CLIMB_M = 100
+LIVELY_CHANGES = 20  # and for this many times as far as it usually does
 
 
-class StuckSlope:
-    """Tells when a slope sensor has died on one value."""
+def mend_slope(run: Run) -> tuple[Run, Marks]:
+    """The run with a stuck sensor's values unknown and short gaps in the grade filled. Marks are by row."""
+    seconds = run.seconds.copy()
+    grade, speed_kmh = seconds["grade_pct"], seconds["speed_kmh"]
+    if np.isnan(grade).all():
+        return run, {}
+    stuck = _stuck(grade, speed_kmh) & (run.source.kind == "bus")
+    grade[stuck] = np.nan
 
-    def __init__(self) -> None:
-        self._last_pct = np.nan
-        self._held_cm = 0
-        self._has_varied = False
+    moving_s = np.cumsum(np.diff(seconds["time_s"], prepend=run.first_s) * (speed_kmh > 0))
+    starts, ends = stretches(np.isnan(grade))
+    short = moving_s[np.minimum(ends, len(grade) - 1)] - moving_s[np.maximum(starts - 1, 0)] <= MAX_GAP_S
+    filled, known = mask_within(len(grade), starts[short], ends[short]), ~np.isnan(grade)
+    if filled.any():
+        grade[filled] = np.interp(moving_s[filled], moving_s[known], grade[known])
+    return replace(run, seconds=seconds), {Reason.STUCK_GRADE: stuck, Reason.BRIDGED_GRADE: filled}
 
-    def update(self, grade: Floats, speed_kmh: Floats) -> Bools:
-        stuck, known = np.zeros(len(grade), bool), ~np.isnan(grade)
-        if not known.any():
-            return stuck
-        values = grade[known]
-        changed = np.abs(np.diff(values, prepend=self._last_pct)) > 1e-9
-        road_cm = self._held_cm + np.cumsum(np.nan_to_num(speed_kmh[known] / 0.036).astype(np.int64))
-        held_cm = road_cm - np.maximum.accumulate(road_cm * changed)
-        has_varied = np.logical_or.accumulate(changed) | self._has_varied
-        too_long = (held_cm > 100 * STUCK_DISTANCE_M) | (held_cm * np.abs(values) > 1e4 * STUCK_CLIMB_M)
-        stuck[known] = too_long & (has_varied | (np.abs(values) >= NEVER_STEADY_PCT))
-        self._last_pct, self._held_cm, self._has_varied = values[-1], held_cm[-1], has_varied[-1]
-        return stuck
+
+def _stuck(grade: Floats, speed_kmh: Floats) -> Bools:
+    known = np.flatnonzero(~np.isnan(grade))
+    starts = np.flatnonzero(np.abs(np.diff(grade[known], prepend=np.inf)) > 1e-6)
+    held_m = np.add.reduceat(speed_kmh[known], starts) / 3.6
+    too_long = (held_m > STUCK_DISTANCE_M) | (held_m * np.abs(grade[known[starts]]) > 100 * STUCK_CLIMB_M)
+    stuck = np.zeros(len(grade), bool)
+    if too_long.any() and (~too_long).sum() >= LIVELY_CHANGES:
+        too_long &= held_m > LIVELY_CHANGES * held_m[~too_long].mean()
+        stuck[known] = np.repeat(too_long, np.diff(starts, append=len(known)))
+    return stuck
 
 
 def clean_grade(raw_pct: Floats, offsets: Ints) -> Floats:
@@ -70,7 +82,8 @@ def _limit_change(values: Ints, stretch: Ints, limit: int) -> Ints:
 
     def below(curve: Ints) -> Ints:
         backwards = np.minimum.accumulate((curve + ramp)[::-1])[::-1] - ramp
-        return np.minimum(np.minimum.accumulate(curve - ramp) + ramp, backwards)
+        nearest: Ints = np.minimum(np.minimum.accumulate(curve - ramp) + ramp, backwards)
+        return nearest
 
     return (below(values) - below(-values)) // 2
 

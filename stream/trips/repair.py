@@ -17,7 +17,8 @@ from .settings import MAX_IDLE_S, TripSettings
 SETTLE_S = 2 * (MAX_BRIDGE_S + 1)
 SUDDEN_MPS2 = 3.0
 HELD_S = 30  # a value held this long and then left suddenly was frozen
-FROZEN_S = 600  # no driver holds one value this long, and no dropout is believed to last longer
+UNLEFT_S = 180  # so was one held this long and never left
+MAX_DROPOUT_S = 600  # zeros that last longer are a vehicle at rest, however they began
 
 
 class Repaired(NamedTuple):
@@ -73,14 +74,15 @@ def _stuck(speed: Floats, settings: TripSettings) -> tuple[Bools, Bools, Bools]:
     false_from = np.where(believed, np.maximum(starts, ends - MAX_BRIDGE_S - 1), starts)
     dropped = zero & settings.impossible(entry)
     false_zeros = mask_within(len(speed), false_from[jumped], ends[jumped])
-    false_zeros |= mask_within(len(speed), starts[dropped], np.minimum(ends, starts + FROZEN_S)[dropped])
+    false_zeros |= mask_within(len(speed), starts[dropped], np.minimum(ends, starts + MAX_DROPOUT_S)[dropped])
     doubtful = braked_hard & (length <= MAX_IDLE_S + SETTLE_S)
 
     sudden = (length >= HELD_S) & (np.abs(leaving) > SUDDEN_MPS2 * 3.6)
-    frozen = moving & (settings.impossible(leaving) | sudden | (length >= FROZEN_S))
+    leapt_to, never_left = settings.impossible(entry), np.isnan(leaving)
+    frozen = moving & (settings.impossible(leaving) | sudden | never_left & (leapt_to | (length >= UNLEFT_S)))
     return (
         false_zeros,
-        mask_within(len(speed), starts[frozen] + 1, ends[frozen]),
+        mask_within(len(speed), (starts + ~leapt_to)[frozen], ends[frozen]),
         mask_within(len(speed), starts[doubtful], ends[doubtful]),
     )
 

@@ -22,7 +22,8 @@ def soften_steps(speed: Floats, step_kmh: float, settings: TripSettings) -> Floa
         step[seconds] = np.maximum(step[seconds], common)
     bend = np.nan_to_num(np.diff(np.pad(speed, 1, constant_values=np.nan), 2))
     # A bend of one step is what rounding makes of a straight line; a sharper one is real driving.
-    return speed + bend / 4 * ((np.abs(bend) <= 1.5 * step) & (speed > settings.rest_kmh + step))
+    is_rounding = (np.abs(bend) <= 1.5 * step) & (speed > settings.rest_kmh + step)
+    return np.where(is_rounding, speed + bend / 4, speed)
 
 
 def moving_average(speed: Floats, width: int) -> Floats:

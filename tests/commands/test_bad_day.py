@@ -160,7 +160,6 @@ def test_reordered_frames_are_counted_and_bridged(drive, tmp_path):
 
 @pytest.mark.parametrize("dead_pct", [np.nan, 7.5, 0.0], ids=["not available", "stuck", "stuck at zero"])
 def test_a_slope_sensor_that_dies_leaves_the_grade_unknown(drive, tmp_path, dead_pct):
-    """A stuck value is believed for 5 km or 60 m of height, whichever is less."""
     grade = np.where(np.arange(len(drive.grade)) < drive.cruise, drive.grade, dead_pct)
     trips = read(tmp_path, lines_of(drive.speed, grade)).trips
     assert trips.speed_kmh.tolist() == drive.clean.trips.speed_kmh.tolist()
@@ -168,7 +167,7 @@ def test_a_slope_sensor_that_dies_leaves_the_grade_unknown(drive, tmp_path, dead
         trips.speed_kmh[~np.isnan(trips.grade_pct)].sum() / 3600,
         drive.speed[: drive.cruise].sum() / 3600,
     )
-    assert known_km == pytest.approx(before_km + {7.5: 0.8, 0.0: 5}.get(dead_pct, 0), abs=0.1)
+    assert known_km == pytest.approx(before_km, abs=0.1)
     whole = trips.start_s + trips.duration_s < DATE_S + drive.cruise
     assert_same_microtrips(trips[whole], drive.clean.trips[whole])
 

@@ -52,6 +52,25 @@ def test_a_gap_between_slow_rows_is_standing_only_in_a_table(source, lengths):
     assert outline([0, 0, *HOP, 3, *[np.nan] * 61, 3, 4, *HOP, 0], source)[0] == lengths
 
 
+def test_cruise_control_is_not_a_frozen_signal():
+    lengths, _ = outline([0, *range(5, 89, 3), *[89] * 1500, *range(88, 0, -3), 0])
+    assert lengths == [1559]
+
+
+def test_a_wild_value_at_shutdown_is_not_driving():
+    lengths, ledger = outline([0, *HOP, *[0] * 20, *[255] * 15])
+    assert lengths == [10]
+    assert ledger[Reason.FROZEN] == 15
+
+
+def test_steady_hills_are_believed_and_a_slow_slope_is_bridged():
+    speed, _ = town(4000)
+    hills = np.resize(np.repeat([0.0, 5, 0, -5], 300), len(speed))
+    for grade in hills, np.full(len(speed), 6.0), np.where(np.arange(len(speed)) % 10, np.nan, hills):
+        trips = cut([run_of(speed, grade)])
+        assert np.abs(trips.grade_pct).mean() == pytest.approx(np.nanmean(np.abs(grade)), abs=0.1)
+
+
 def test_the_papers_filter_is_a_plain_moving_average():
     speed, _ = town(900)
     speed[speed < 1] = 0
