@@ -86,7 +86,8 @@ def many_logs(folder, frames, files=40, other_hz=2000):
     )
     if one != two:
         sys.exit("one and two workers decoded different seconds")
-    return f"{frames:,} frames in {files} logs: one worker {one_s:.1f} s, two {two_s:.1f} s, {one_s / two_s:.2f}x"
+    times = f"one worker {one_s:.1f} s, two {two_s:.1f} s, {one_s / two_s:.2f}x"
+    return f"{frames:,} frames in {files} logs: {times}"
 
 
 def main():

@@ -22,7 +22,7 @@ HOURS = {"tiny": 1, "usual": 60, "ten times": 600}
 # Each feature as a command and as a call. They run in this order, in a folder with drive.log and drive.csv.
 FEATURES = {
     "--help": "",
-    "simulate --duration {seconds} --other-traffic-hz 10": "sum(map(len, simulate(duration={seconds}, other_traffic_hz=10)))",
+    "simulate --duration {seconds}": "sum(map(len, simulate(duration={seconds})))",
     "decode drive.log": "decode('drive.log')",
     "decode drive.csv": "decode('drive.csv')",
     "inspect drive.log": "inspect('drive.log')",
@@ -60,9 +60,10 @@ from drive_cycle_calculator.trip import Trip
 folder = Path(sys.argv[1])
 rows = pd.read_csv(folder / "drive.csv")
 speed = rows["speed_kmh"]
-columns = {"elapsed_s": rows["time_s"], "speed_kmh": speed, "smooth_speed_kmh": speed, "acc_ms2": speed.diff() / 3.6}
+columns = dict(elapsed_s=rows["time_s"], speed_kmh=speed, smooth_speed_kmh=speed, acc_ms2=speed.diff() / 3.6)
 trip, segmenter = Trip(pd.DataFrame(columns), "drive"), MicrotripSegmenter()
-segmenter.export_collection({"drive": segmenter.segment(trip)}, folder / "peer").to_csv(folder / "summary.csv")
+summary = segmenter.export_collection({"drive": segmenter.segment(trip)}, folder / "peer")
+summary.to_csv(folder / "summary.csv")
 collection = MicrotripCollection.from_parquets(folder / "peer", folder / "summary.csv")
 cycle = synthesize(collection, assign_wltp_phases(collection.summary), WLTPSynthesisConfig())
 cycle.rename(columns={"t_s": "time_s"})[["time_s", "speed_kmh"]].to_csv(folder / "peer.csv", index=False)

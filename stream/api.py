@@ -59,14 +59,20 @@ def build(
     from .output.microtrips import microtrip_writer
 
     settings = Settings.of(options)
+    outputs = [*([microtrips] if microtrips else []), *([Path(out, "cycle.csv")] if out else [])]
     with (
         microtrip_writer(Path(microtrips)) if microtrips else nullcontext() as write,
-        gather(inputs, settings, progress) as found,
+        gather(inputs, settings, progress, outputs) as found,
     ):
         snapshot, chosen = found.snapshot, settings.cycle.only_vehicle
         analysis = build_cycle(
             snapshot.driving, settings.cycle, found.ledger, threads=settings.cores, on_classified=write
         )
+        recordings = snapshot.recordings({piece.vehicle for piece in analysis.pieces})
+        pieces = (
+            replace(piece, recording=recordings.get((piece.vehicle, piece.run))) for piece in analysis.pieces
+        )
+        analysis = replace(analysis, pieces=tuple(pieces))
         sources = {name: used for name, used in snapshot.sources().items() if name in (chosen or [name])}
         cycle = Cycle(
             analysis, found.ledger, sources, found.names, settings.to_json(), snapshot.excerpt(chosen)
@@ -146,8 +152,11 @@ def export(
     cycle: Cycle | StrPath, format: str, out: StrPath | None = None, **options: Unpack[Options]
 ) -> bytes:
     """A cycle as a simulator or a dynamometer takes it; also written to `out`, if that is given."""
+    from .ingest.inputs import refuse_overwriting
     from .output.export import export as export_trace
 
+    if out and isinstance(cycle, str | os.PathLike):
+        refuse_overwriting([os.fspath(cycle), os.path.join(cycle, "cycle.csv")], [out])
     return export_trace(_trace(cycle, Settings.of(options)), format, out)
 
 

@@ -102,11 +102,15 @@ def duration_s(text: str, flag: str) -> float | None:
     spelled = str(text).strip().lower()
     if spelled in ("all", "never"):
         return None
-    # A bare number could be seconds or days, and with --retain the wrong guess would delete data.
+    # With --retain a wrong guess would delete data: a bare number could be seconds or days, and m months.
+    if re.search(r"[\d ]M$", str(text).strip()) or (flag == "--retain" and re.search(r"[\d ]m$", spelled)):
+        raise CycletapError(
+            f"{flag} {text} could be minutes or months; write min, or give days, such as 180d"
+        )
     match = re.fullmatch(r"(\d+\.?\d*) *([a-z]+?)s?", spelled)
     if not match or match[2] not in _SECONDS_PER or not float(match[1]):
         raise CycletapError(
-            f"cannot read {flag} {text!r}; give a time with its unit, such as 90d, 12h, 30m or 10s"
+            f"cannot read {flag} {text!r}; give a time with its unit, such as 90d, 12h, 30min or 10s"
         )
     return float(match[1]) * _SECONDS_PER[match[2]]
 

@@ -159,6 +159,7 @@ class Piece:
     source_start_s: int  # on that run's clock
     class_number: int
     spliced: bool  # it joins the piece before it in motion; otherwise it opens with the last second of a stop
+    recording: str | None = None  # its input and trip, where the clock has no date to find it by
 
 
 @dataclass(frozen=True)

@@ -83,9 +83,12 @@ def build_cycle(
 def _require_enough(trips: Microtrips, duration_s: int) -> None:
     complete, seconds = int(trips.complete.sum()), len(trips.speed_kmh)
     if complete < MIN_MICROTRIPS:
+        advice = "add driving with more stops"
+        if (fragments := len(trips) - complete) > MIN_MICROTRIPS:
+            advice = f"gaps cut {fragments:,} others short, so record the speed every second, also at rest"
         raise NotEnoughDriving(
             f"too little driving: a cycle takes {MIN_MICROTRIPS} microtrips, each from one stop to the next, "
-            f"and these {seconds:,} s hold {complete}; add driving with more stops"
+            f"and these {seconds:,} s hold {complete}; {advice}"
         )
     if seconds <= duration_s:
         shorter = " or ask for a shorter --duration" if seconds > MIN_DURATION_S else ""
@@ -108,7 +111,7 @@ def _choose_pool(sample: Microtrips, classes: Ints, target: Target, ledger: Ledg
     too_few = len(graded.whole) < MIN_MICROTRIPS
     if too_few or np.minimum(has, twice_due).sum() < MIN_GRADED_COVER * twice_due.sum():
         cause = (
-            f"from stop to stop in only {len(graded.whole)} microtrips"
+            f"from stop to stop in {len(graded.whole)} of the microtrips"
             if too_few
             else f"for {share:.0%} of the distance, which cannot stand for the rest"
         )

@@ -106,7 +106,7 @@ def warn_of_dominance(sample: Microtrips, zone: ZoneInfo, ledger: Ledger) -> Non
     shares = np.bincount(vehicle, sample.duration_s) / len(sample.speed_kmh)
     if _dominates(shares):
         ledger.warn(
-            f"vehicle {names[shares.argmax()]} holds {shares.max():.0%} of the driving, and shapes the cycle"
+            f"{names[shares.argmax()]!r} holds {shares.max():.0%} of the driving, and shapes the cycle"
         )
     days, day = np.unique(_days(sample, zone), return_inverse=True)
     shares = np.bincount(day, sample.duration_s[dated(sample)]) / len(sample.speed_kmh)

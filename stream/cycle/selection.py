@@ -62,7 +62,9 @@ def explain(
             "--from, --to, --hours or --weekdays and is left out"
         )
     if not vehicles:
-        raise NotEnoughDriving("there is no driving to use: the speed never leaves 0 for long enough")
+        raise NotEnoughDriving(
+            "there is no driving to use: the vehicle stands throughout the inputs, or any --window"
+        )
     if not kept:
         advice = f"widen --from, --to, --hours or --weekdays, which are read in --timezone {options.timezone}"
         raise NotEnoughDriving(f"no driving matches the selection: {'; '.join(notes) or advice}")

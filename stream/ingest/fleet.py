@@ -14,7 +14,7 @@ from itertools import chain, groupby
 from typing import TYPE_CHECKING, Any
 
 from cycletap.decoders.errors import CycletapError
-from cycletap.decoders.files import is_pipe
+from cycletap.decoders.files import is_pipe, open_bytes
 from cycletap.decoders.ledger import Ledger, Reason
 from cycletap.decoders.logs import log_format
 
@@ -29,6 +29,7 @@ from .workers import Workers
 if TYPE_CHECKING:
     from cycletap.decoders.signals.catalog import Catalog
 
+OPENING_BYTES = 1 << 16
 WORTH_WORKERS_BYTES = 200_000_000  # less is read in the time that processes take to start
 
 
@@ -81,14 +82,14 @@ class Fleet:
 
     def tasks(self, files: Sequence[Input]) -> list[Task]:
         """A task for each file that the store lacks, by vehicle."""
-        intakes = [
-            self.intake(file.path, file.vehicle, None if is_pipe(file.path) else file) for file in files
-        ]
-        fresh = [intake for intake in intakes if intake.key not in self._memory.complete]
-        self._ledger.add(Reason.KNOWN_INPUTS, len(intakes) - len(fresh))
-        fresh.sort(key=lambda intake: intake.vehicle)
         with ThreadPoolExecutor(16) as pool:  # for object storage, where each look is a round trip
+            intakes = list(
+                pool.map(lambda file: self.intake(file.path, file.vehicle, _identity(file)), files)
+            )
+            fresh = [intake for intake in intakes if intake.key not in self._memory.complete]
+            fresh.sort(key=lambda intake: intake.vehicle)
             are_logs = list(pool.map(_is_log, [intake.name for intake in fresh]))
+        self._ledger.add(Reason.KNOWN_INPUTS, len(intakes) - len(fresh))
         catalog = self.catalog if any(are_logs) else None
         for intake in fresh:
             intake.ledger.absorb(self._notes)
@@ -97,15 +98,12 @@ class Fleet:
             for intake, is_log in zip(fresh, are_logs, strict=True)
         ]
 
-    def intake(self, name: str, vehicle: str | None = None, file: Input | None = None) -> Intake:
-        """The opening record of an input. Only a file can be known again."""
+    def intake(self, name: str, vehicle: str | None = None, identity: list[Any] | None = None) -> Intake:
+        """The opening record of an input. Only one with an identity can be known again."""
         vehicle = self._settings.source.vehicle or vehicle or self._memory.default_vehicle
-        key = uuid.uuid4().hex[:16]
-        if file:
-            identity = [os.path.basename(name), file.size, file.modified_ns, vehicle, self._recipe]
-            key = sha256(
-                json.dumps([*identity, os.path.basename(os.path.dirname(os.path.abspath(name)))]).encode()
-            ).hexdigest()[:16]
+        key = sha256(json.dumps([identity or uuid.uuid4().hex, vehicle, self._recipe]).encode()).hexdigest()[
+            :16
+        ]
         return Intake(key, name, vehicle, time.time(), self._notes.copy(), self._memory.choices.get(vehicle))
 
     @cached_property
@@ -130,6 +128,18 @@ class Fleet:
             else:
                 for task in _with_choices(tasks, map):
                     yield from task.batches(settings.cores)
+
+
+def _identity(file: Input) -> list[Any] | None:
+    """With its first bytes, since a logger with no clock writes files of one name, size and date."""
+    if is_pipe(file.path):
+        return None
+    try:
+        with open_bytes(file.path) as stream:
+            opening = sha256(stream.read(OPENING_BYTES)).hexdigest()
+    except (CycletapError, OSError):
+        return None
+    return [os.path.basename(file.path), file.size, file.modified_ns, opening]
 
 
 def _is_log(path: str) -> bool:

@@ -1,19 +1,19 @@
 """The driving in any mix of logs, tables and stores. All of it takes one path: through a store."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from cycletap.decoders.ledger import Ledger
 
-from ..settings import Settings
+from ..settings import Settings, StrPath
 from ..store.holdings import holdings_of
 from ..store.snapshot import Snapshot
 from ..store.store import Store
 from .fleet import Fleet, Memory
-from .inputs import sort_inputs
+from .inputs import refuse_overwriting, sort_inputs
 from .recorder import Recorder
 
 
@@ -25,10 +25,13 @@ class Gathered:
 
 
 @contextmanager
-def gather(inputs: Any, settings: Settings, progress: bool = False) -> Iterator[Gathered]:
-    """The snapshot can be read until the block ends."""
+def gather(
+    inputs: Any, settings: Settings, progress: bool = False, outputs: Sequence[StrPath] = ()
+) -> Iterator[Gathered]:
+    """The snapshot can be read until the block ends. `outputs` are the files that the caller will write."""
     ledger = Ledger()
     found = sort_inputs(inputs, ledger)
+    refuse_overwriting((file.path for file in found.files), outputs)
     stores = [Store.open(location) for location in found.stores]
     with tempfile.TemporaryDirectory(prefix="cycletap-", ignore_cleanup_errors=True) as folder:
         # Logs beside a store are taken for its own vehicle's, so that what it holds of them counts once.

@@ -2,9 +2,10 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cycletap.decoders.errors import CycletapError
@@ -16,21 +17,11 @@ if TYPE_CHECKING:
     from ..store.folder import Folder
 
 # What lies beside logs in a folder and holds no driving.
-BYSTANDERS = {
-    ".dbc",
-    ".kcd",
-    ".sym",
-    ".arxml",
-    ".json",
-    ".toml",
-    ".yaml",
-    ".yml",
-    ".ini",
-    ".md",
-    ".html",
-    ".pdf",
-}
-BYSTANDERS |= {".png", ".jpg", ".jpeg", ".mp4", ".py", ".sh", ".db"}
+BYSTANDER = re.compile(
+    r"\.(dbc|kcd|sym|arxml|json|toml|ya?ml|ini|md|html|pdf|png|jpe?g|mp4|py|sh|db)$"
+    r"|^(~\$|lost\+found$|\$recycle\.bin$|system volume information$|__macosx$)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -90,34 +81,49 @@ def _expanded(paths: Sequence[str]) -> Iterator[str]:
 
 def _add_tree(path: str, found: Inputs, ledger: Ledger) -> None:
     from ..store.folder import Folder
-    from ..store.store import is_store
 
     root = Folder.at(path)
-    if is_store(root):
-        found.stores.append(path)
-    elif (entry := root.filesystem.get_file_info(root.path)).is_file:
+    if (entry := root.filesystem.get_file_info(root.path)).is_file:
         found.files.append(Input(path, None, entry.size, entry.mtime_ns or 0))
     elif root.entries():
-        _add_folder(root, path, None, found, ledger)
+        _add_folder(root, path, None, found, ledger, [os.path.realpath(path)])
     else:
         raise CycletapError(f"{path}: there is nothing in it")
 
 
-def _add_folder(folder: "Folder", shown: str, vehicle: str | None, found: Inputs, ledger: Ledger) -> None:
+def _add_folder(
+    folder: "Folder", shown: str, vehicle: str | None, found: Inputs, ledger: Ledger, trees: list[str]
+) -> None:
+    """`trees` are the folders being walked, so that a link into one of them is not read twice."""
     from ..store.store import MARKER, is_store
 
-    entries = folder.entries()
-    names = {entry.base_name for entry in entries}
-    if names & {MARKER, "vehicles"} and is_store(folder):
+    try:
+        entries = {entry.base_name: entry for entry in folder.entries()}
+    except OSError:
+        found.files.append(Input(shown, vehicle))  # reading it will name the fault
+        return
+    if entries.keys() & {MARKER, "vehicles"} and is_store(folder):
         found.stores.append(shown)
         return
-    # A cycle built into the folder earlier is no driving.
-    results = {"cycle.csv"} if "cycle.json" in names else set()
-    for entry in entries:
-        name, path = entry.base_name, within(shown, entry.base_name)
-        if not entry.is_file and (not folder.is_local or Path(entry.path).is_dir()):
-            _add_folder(folder / name, path, vehicle or name, found, ledger)
-        elif PurePosixPath(name).suffix.lower() in BYSTANDERS or name in results or name.startswith("~$"):
+    if folder.is_local:  # which lists no broken link
+        broken = (name for name in os.listdir(shown) if name not in entries and not name.startswith("."))
+        found.files += [Input(within(shown, name), vehicle) for name in broken]
+    for name, entry in entries.items():
+        path = within(shown, name)
+        target = os.path.realpath(path) if folder.is_local and os.path.islink(path) else None
+        is_result = name == "cycle.csv" and "cycle.json" in entries  # built into the folder earlier
+        if is_result or BYSTANDER.search(name) or (target and any(map(Path(target).is_relative_to, trees))):
             ledger.add(Reason.OTHER_FILES)
-        else:
+        elif entry.is_file:
             found.files.append(Input(path, vehicle, entry.size or 0, entry.mtime_ns or 0))
+        else:
+            _add_folder(
+                folder / name, path, vehicle or name, found, ledger, [*trees, target] if target else trees
+            )
+
+
+def refuse_overwriting(inputs: Iterable[str], outputs: Iterable[str | os.PathLike[str]]) -> None:
+    existing = [output for output in outputs if os.path.isfile(output)]
+    for path in inputs:
+        if any(os.path.isfile(path) and os.path.samefile(path, output) for output in existing):
+            raise CycletapError(f"{path} is an input, and the result would replace it; write that elsewhere")

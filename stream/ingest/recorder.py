@@ -18,7 +18,7 @@ from .batch import Batch
 from .fleet import Memory
 
 SYNC_S = 2.0
-MAX_UNSEALED_S = 400_000  # 13 MB
+MAX_UNSEALED_S = 200_000  # 6 MB
 LOCK_WAIT_S = 2.0  # another process may hold a vehicle for a moment, to tidy it
 MAX_WRITERS = 100  # each holds a file open, for its lock
 
@@ -60,7 +60,7 @@ class Recorder:
             memory.complete |= {key for key, intake in held.intakes.items() if intake.complete}
             memory.choices[held.vehicle] = held.choice
             memory.losses += len(held.damaged) + len(held.set_aside)
-            if is_untidy(held, self._settings.trips):
+            if self._retain_s or is_untidy(held, self._settings.trips):
                 self._untidy.add(held.vehicle)
         return memory
 

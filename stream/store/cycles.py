@@ -8,13 +8,15 @@ from typing import Any
 from cycletap.decoders.errors import CycletapError
 from cycletap.decoders.s3 import within
 
-from .folder import Folder
+from .folder import Folder, digest
 from .store import Store, is_store
 
 POINTER = "current.json"
 RECORD = "version.json"  # written last, so a version that has it is whole
 
-Version = dict[str, Any]  # `version`, `built_s`, `reason`, and whatever else its publisher recorded
+Version = dict[
+    str, Any
+]  # `version`, `digests`, `built_s`, `reason`, and whatever else its publisher recorded
 
 
 class Cycles:
@@ -30,18 +32,30 @@ class Cycles:
         return [record for number in self._numbers() if (record := self._record(number))]
 
     def current(self) -> Version | None:
-        """The version pointed at; with the pointer lost or damaged, the newest whole one."""
+        """The version pointed at. If that or the pointer is damaged, the newest sound one."""
         with suppress(OSError, ValueError, KeyError, TypeError):
-            if record := self._record(json.loads(self._root.read(POINTER))["version"]):
+            if (record := self._record(json.loads(self._root.read(POINTER))["version"])) and self.is_sound(
+                record
+            ):
                 return record
-        return next(reversed(self.versions()), None)
+        return next(filter(self.is_sound, reversed(self.versions())), None)
+
+    def is_sound(self, version: Version) -> bool:
+        with suppress(OSError, KeyError):
+            folder = self.folder(version["version"])
+            return all(digest(folder.read(name)) == known for name, known in version["digests"].items())
+        return False
 
     def publish(self, files: Mapping[str, bytes], record: Mapping[str, Any]) -> Version:
         """Add a version and make it current."""
         with self._store.lock("cycles"):
             whole = [number for number in self._numbers() if self.folder(number).has(RECORD)]
             number = max(whole, default=0) + 1
-            version = {"version": number, **record}
+            version = {
+                "version": number,
+                **record,
+                "digests": {name: digest(data) for name, data in files.items()},
+            }
             for name, data in {**files, RECORD: json.dumps(version, indent=1).encode()}.items():
                 self.folder(number).write(name, data)
             self._root.write(POINTER, json.dumps({"version": number}).encode())

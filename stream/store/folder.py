@@ -3,6 +3,7 @@
 import hashlib
 import os
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -126,4 +127,5 @@ class File(NamedTuple):
         return data
 
     def delete(self) -> None:
-        self.folder.filesystem.delete_file(self.path)
+        with suppress(PermissionError):  # on Windows, while a reader has it open; it goes next time
+            self.folder.filesystem.delete_file(self.path)

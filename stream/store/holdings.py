@@ -16,6 +16,7 @@ from .intake import Intake, decode_intakes, furthest
 from .journal import read_journal
 from .store import Store
 
+WEEK_S = 7 * 86_400
 ATTEMPTS = 20
 SECONDS_NAME = re.compile(r"(-?\d+)_(-?\d+)_\w+\.parquet")  # FIRST_LAST_DIGEST
 
@@ -70,7 +71,10 @@ class Holdings:
         ledger = Ledger()
         for file in (*self.damaged, *self.set_aside):
             ledger.add(Reason.DAMAGED_FILES)
-            ledger.warn(f"{file.path} is damaged and is not used; replay its logs, if you have them")
+            ledger.warn(
+                f"{file.path} is damaged, or its seconds are, and is not used. Replay the logs if you have "
+                "them; deleting the vehicle's damaged/ folder afterwards ends this warning"
+            )
         for intake in sorted(self.intakes.values(), key=lambda intake: intake.name):
             ledger.absorb(intake.ledger)
         return ledger
@@ -85,8 +89,13 @@ class Holdings:
             intakes += journal.intakes
             self.damaged += [file] * journal.damaged
 
-        self.seconds = self._sound(self._list("seconds", "*.parquet"), check, SECONDS_NAME)
-        self.microtrips = self._sound(self._list("microtrips", "*.parquet"), check)
+        derived, listed = self._list("microtrips", "*.parquet"), self._list("seconds", "*.parquet")
+        self.seconds = self._sound(listed, check, SECONDS_NAME)
+        # Microtrips are published after their seconds and deleted before, so alone they show a loss.
+        weeks = {f"{span_s(file)[0] // WEEK_S * WEEK_S}" for file in self.seconds}
+        orphans = [file for file in derived if file.name.partition("_")[0] not in weeks]
+        self.damaged += orphans
+        self.microtrips = self._sound([file for file in derived if file not in orphans], check)
         self.intake_files = self._sound(self._list("intakes", "*.json"), True)
         self.intakes = furthest(
             intakes + [i for file in self.intake_files for i in decode_intakes(file.read())]
@@ -114,7 +123,9 @@ class Holdings:
                 if check:
                     file.read()
                 sound[file.name] = file
-            except DamagedFile:
+            except FileNotFoundError:
+                raise
+            except (DamagedFile, OSError):
                 self.damaged.append(file)
         return [sound[name] for name in sorted(sound)]
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from cycletap.decoders.ledger import Ledger
@@ -23,7 +23,7 @@ class Intake:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        return cls(**saved | {"ledger": Ledger.from_json(saved["ledger"])})
+        return replace(cls(**saved), ledger=Ledger.from_json(saved["ledger"]))
 
 
 def furthest(intakes: Iterable[Intake]) -> dict[str, Intake]:

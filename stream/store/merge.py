@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from cycletap.decoders.arrays import Ints
+from cycletap.decoders.arrays import Bools, Ints, indices_within
 from cycletap.decoders.clock import clock_text, is_date
 from cycletap.decoders.ledger import Ledger, Reason
 from cycletap.decoders.runs import MAX_BRIDGE_S, MAX_GAP_S, Run, Seconds
 
 SHIFTS_S = (0, -1, 1, -2, 2)  # a jittered 1 Hz signal is counted from wherever its log begins
 SAME_KMH = 0.01
-SAME_SHARE = 0.98
+MAX_DIFFERING_SHARE = 0.02  # of the moving seconds
 # Two loggers, or two exports of one log, cut the seconds at other moments and so agree only roughly.
 ALIKE_KMH = 1.0
 ALIKE_MOVING_S = 30
@@ -64,6 +64,7 @@ class _Partners:
         self._names = np.array([hash(run.name) for run in runs])
         # Runs with no date all overlap, so they are looked up by their speed at a time.
         self._keys = [np.empty(0, np.int64) if is_date(run.first_s) else _motion_keys(run) for run in runs]
+        self._last_keys = np.array([keys[-3:][0] if len(keys) else 0 for keys in self._keys])
         keys = np.concatenate([np.empty(0, np.int64), *self._keys])
         order = np.argsort(keys)
         self._sorted_keys = keys[order]
@@ -73,15 +74,25 @@ class _Partners:
         gap_s = self._runs[number].first_s - self._last_s[:number]
         likely = gap_s <= MAX_GAP_S + 1
         if not is_date(self._runs[number].first_s):
-            alike = np.zeros(len(self._runs), bool)
-            for key in self._keys[number][:2]:  # an overlap with any motion holds the later run's first
-                start, end = np.searchsorted(
-                    self._sorted_keys, [key + min(SHIFTS_S), key + max(SHIFTS_S) + 1]
-                )
-                alike[self._owner[start:end]] = True
+            # An overlap with any motion holds the later run's first, and the last of one of the two.
+            keys = self._keys[number]
+            start, end = _near(np.sort(keys), self._last_keys)
+            alike = self._holders(keys[:2]) & (self._holders(keys[-3:]) | (start < end))
             likely &= alike[:number] | (gap_s >= -1) | (self._names[:number] == self._names[number])
         partners: list[int] = np.flatnonzero(likely).tolist()
         return partners
+
+    def _holders(self, keys: Ints) -> Bools:
+        holders = np.zeros(len(self._runs), bool)
+        holders[self._owner[indices_within(*_near(self._sorted_keys, keys))]] = True
+        return holders
+
+
+def _near(sorted_keys: Ints, keys: Ints) -> tuple[Ints, Ints]:
+    """For each key, the range of those that have its speeds within a shift of its time."""
+    return np.searchsorted(sorted_keys, keys + min(SHIFTS_S)), np.searchsorted(
+        sorted_keys, keys + max(SHIFTS_S), "right"
+    )
 
 
 def _motion_keys(run: Run) -> Ints:
@@ -140,30 +151,25 @@ def _continued(earlier: Run, later: Run) -> Run:
 
 
 def _agreeing_shift(earlier: Run, later: Run) -> int | None:
-    """By how many seconds `later` must move to repeat `earlier` over their whole overlap."""
-    dated = is_date(later.first_s)
-    roughly = []
-    for shift_s in SHIFTS_S:
-        from_s, to_s = (
-            max(earlier.first_s, later.first_s + shift_s),
-            min(earlier.last_s, later.last_s + shift_s) + 1,
-        )
-        if to_s <= from_s:
-            continue
-        ours, theirs = (
-            earlier.dense("speed_kmh", from_s, to_s),
-            later.dense("speed_kmh", from_s - shift_s, to_s - shift_s),
-        )
-        shared = ~np.isnan(ours + theirs)
-        apart_kmh, moving = np.abs(ours - theirs)[shared], (ours + theirs)[shared] > 0
-        same = apart_kmh <= SAME_KMH
-        # Standing proves nothing, unless the clock or the run's name says that it is the same standing.
-        proven = (same & moving).sum() >= 2 or (not shift_s and (dated or earlier.name == later.name))
-        if proven and same[1:-1].sum() >= SAME_SHARE * len(same[1:-1]):
-            return shift_s
-        if dated and moving.sum() >= ALIKE_MOVING_S and apart_kmh[moving].mean() <= ALIKE_KMH:
-            roughly.append((apart_kmh[moving].mean(), shift_s))
-    return min(roughly)[1] if roughly else None
+    """By how many seconds `later` must move to go on from `earlier`, if it repeats their whole overlap."""
+    from_s, to_s = later.first_s, min(earlier.last_s, later.last_s) + 1
+    theirs = later.dense("speed_kmh", from_s, to_s)
+    ours = np.array([earlier.dense("speed_kmh", from_s + shift_s, to_s + shift_s) for shift_s in SHIFTS_S])
+    apart_kmh = np.abs(ours - theirs)
+    shared, moving = ~np.isnan(apart_kmh[0]), ours[0] + theirs > 0
+    same = (apart_kmh <= SAME_KMH).any(axis=0)  # at any shift, since two copies may slip at different stops
+    compared_kmh = apart_kmh[:, moving & ~np.isnan(apart_kmh).any(axis=0)]
+
+    # Standing proves nothing, unless the clock or the run's name says that it is the same standing.
+    dated = is_date(from_s)
+    proven = (same & moving).sum() >= 2 or dated or earlier.name == later.name
+    is_exact = proven and (shared & ~same)[1:-1].sum() <= MAX_DIFFERING_SHARE * moving.sum()
+    is_alike = (
+        dated and compared_kmh.shape[1] >= ALIKE_MOVING_S and compared_kmh.mean(axis=1).min() <= ALIKE_KMH
+    )
+    if not (is_exact or is_alike):
+        return None
+    return SHIFTS_S[int(compared_kmh[:, -ALIKE_MOVING_S:].sum(axis=1).argmin())]
 
 
 def _union(ours: Seconds, theirs: Seconds, vehicle: str, ledger: Ledger) -> Seconds:

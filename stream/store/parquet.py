@@ -21,6 +21,7 @@ from .folder import DamagedFile, File
 from .store import FORMAT, check_format
 
 Notes = dict[str, Any]
+ROW_GROUP = 1 << 17
 LABELS = ["vehicle", "trip", "run"]
 SAMPLES = ["speed_kmh", "grade_pct"]
 
@@ -44,7 +45,10 @@ def seconds_table(runs: Sequence[Run]) -> pa.Table:
     seconds = np.concatenate([run.seconds for run in runs])
     number = number_cells(np.repeat(np.arange(len(runs), dtype=np.int32), [len(run) for run in runs]))
     labels = zip(*((run.vehicle, run.trip, run.name) for run in runs), strict=True)
-    texts = {name: text_cells(values).take(number) for name, values in zip(LABELS, labels, strict=True)}
+    texts = {
+        name: text_cells(values).dictionary_encode().take(number)
+        for name, values in zip(LABELS, labels, strict=True)
+    }
     return pa.table({name: number_cells(seconds[name]) for name in COLUMNS} | texts)
 
 
@@ -63,7 +67,7 @@ def read_runs(file: File, vehicle: str) -> tuple[list[Run], Notes]:
 
 def microtrip_table(trips: Microtrips) -> pa.Table:
     """A row a microtrip or fragment, with its features and its clean samples."""
-    offsets = number_cells(trips.offsets.astype(np.int32))
+    offsets: Any = number_cells(trips.offsets.astype(np.int32))
     return pa.table(
         {
             "vehicle": text_cells(trips.vehicle.tolist()),
@@ -124,12 +128,12 @@ def _encode(table: pa.Table, notes: Notes) -> bytes:
         sink,
         table.schema,
         compression="zstd",
-        use_dictionary=LABELS,
+        use_dictionary=LABELS,  # type: ignore[arg-type]  # the stubs lack the list form
         column_encoding={"time_s": "DELTA_BINARY_PACKED"},
         write_statistics=["time_s", "start"],
         write_page_checksum=True,
         store_schema=False,
     ) as writer:
-        writer.write_table(table)
+        writer.write_table(table, row_group_size=ROW_GROUP)
         writer.add_key_value_metadata({"cycletap": json.dumps({"format": FORMAT} | notes)})
     return sink.getvalue().to_pybytes()

@@ -1,6 +1,6 @@
 """Reading stores: the driving in the window, with its ledger."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
@@ -13,8 +13,8 @@ from ..trips.excerpt import Excerpt, excerpt_of
 from ..trips.microtrips import Driving
 from ..trips.settings import TripSettings
 from .folder import Folder
-from .holdings import Holdings
-from .weeks import WEEK_S, Summary, Week, weeks_of
+from .holdings import WEEK_S, Holdings
+from .weeks import Summary, Week, weeks_of
 from .window import window_start_s
 
 EXCERPT_RUNS = 8
@@ -54,6 +54,18 @@ class Snapshot:
         ledger = Ledger()
         for part in (*(held.ledger() for held in self.holdings), *(s.ledger for _, s in self.weeks)):
             ledger.absorb(part)
+        owners: dict[tuple[int, int | None, float], str] = {}
+        for week, summary in self.weeks:
+            if summary.first_s and is_date(summary.first_s):
+                vehicle = week.holdings.vehicle
+                if (
+                    twin := owners.setdefault((summary.first_s, summary.last_s, summary.distance_km), vehicle)
+                ) != vehicle:
+                    ledger.warn(
+                        f"{twin} and {vehicle} hold the very same driving, and both count; if they are one "
+                        "vehicle, give their folders in vehicles/ one name",
+                        topic="twins",
+                    )
         return ledger
 
     def sources(self) -> dict[str, list[Source]]:
@@ -62,6 +74,15 @@ class Snapshot:
         for week, summary in self.weeks:
             sources.setdefault(week.holdings.vehicle, {}).update(dict.fromkeys(summary.sources))
         return {vehicle: list(used) for vehicle, used in sources.items()}
+
+    def recordings(self, vehicles: Collection[str]) -> dict[tuple[str, int], str]:
+        """The input and trip of these vehicles' runs that have no date, by vehicle and run."""
+        return {
+            (week.holdings.vehicle, run): recording
+            for week, _ in self.weeks
+            if week.holdings.vehicle in vehicles and not is_date(week.start_s)
+            for run, recording in week.recordings().items()
+        }
 
     def excerpt(self, vehicles: Sequence[str] = ()) -> Excerpt | None:
         """A few minutes before and after the filter, from the busiest week of these vehicles, or of all."""

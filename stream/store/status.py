@@ -59,16 +59,13 @@ class Status:
         for week, summary in snapshot.weeks:
             summaries.setdefault(week.holdings.vehicle, []).append(summary)
         vehicles = [_vehicle_status(*pair) for pair in summaries.items()]
-        cycles = Cycles(store)
-        return cls(
-            store.location,
-            size_bytes,
-            check,
-            vehicles,
-            snapshot.ledger(),
-            cycles.versions(),
-            cycles.current(),
-        )
+        cycles, ledger = Cycles(store), snapshot.ledger()
+        versions, current = cycles.versions(), cycles.current()
+        for version in versions if check else versions[-1:]:
+            if not cycles.is_sound(version):
+                ledger.add(Reason.DAMAGED_FILES)
+                ledger.warn(f"{cycles.folder(version['version']).path} is damaged, and is not used")
+        return cls(store.location, size_bytes, check, vehicles, ledger, versions, current)
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -2,11 +2,12 @@
 
 import json
 import logging
+import re
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from filelock import BaseFileLock, FileLock
 
@@ -17,6 +18,8 @@ from .folder import Folder, digest
 FORMAT = 1
 MARKER = "store.json"
 MAX_FOLDER_NAME = 240
+
+_UNSAFE = re.compile(r'[\0-\x1f%/\\:*?"<>|]|^[. ]|[. ]$')
 
 
 def check_format(found: int, where: str) -> None:
@@ -50,6 +53,8 @@ class Store:
     @classmethod
     def create(cls, location: str, durable: bool = True, vehicle: str | None = None) -> Self:
         """Open the store for writing, making it first if there is none."""
+        if Path(location).is_file():
+            raise CycletapError(f"{location} is a file, and a store is a folder")
         root = Folder.at(location, durable)
         store = cls(location, root, _marked_vehicle(root))
         if store.marked_vehicle:
@@ -84,6 +89,11 @@ class Store:
 
     def vehicles(self) -> list[str]:
         names = {name for root in (self.root, self.local) for name in (root / "vehicles").folder_names()}
+        for name in names:
+            if name != (proper := _folder_name(unquote(name))):
+                raise CycletapError(
+                    f"rename {self.root.path}/vehicles/{name} to {proper}, which every system allows"
+                )
         return sorted(map(unquote, names))
 
     def folder(self, vehicle: str, kind: str) -> Folder:
@@ -106,10 +116,8 @@ def _marked_vehicle(root: Folder) -> str | None:
 
 
 def _folder_name(vehicle: str) -> str:
-    """The name as one harmless path component. Letters of any script stay as they are."""
-    name = "".join(letter if letter.isalnum() else quote(letter, safe="") for letter in vehicle).replace(
-        ".", "%2E"
-    )
+    """The name as one harmless path component, on Windows too."""
+    name = _UNSAFE.sub(lambda unsafe: f"%{ord(unsafe[0]):02X}", vehicle)
     if not 0 < len(name.encode()) <= MAX_FOLDER_NAME:
         raise CycletapError(
             f"the vehicle name {vehicle[:40]!r} is empty or too long; give another with --vehicle"

@@ -8,6 +8,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import PurePath
 from typing import TypeVar
 
 import numpy as np
@@ -21,11 +22,9 @@ from ..trips.microtrips import Microtrips
 from ..trips.settings import TripSettings
 from ..version import VERSION
 from .folder import DamagedFile, File, Folder, digest
-from .holdings import Holdings, despite_compaction, span_s
+from .holdings import WEEK_S, Holdings, despite_compaction, span_s
 from .merge import count_conflicts, merge
 from .parquet import Notes, encode_microtrips, read_microtrips, read_notes, read_runs
-
-WEEK_S = 7 * 86_400
 
 T = TypeVar("T")
 
@@ -128,32 +127,50 @@ class Week:
         except (FileNotFoundError, DamagedFile):
             return despite_compaction(afresh)
 
+    def recordings(self) -> dict[int, str]:
+        """Where each run came from, by its number: the input, and the trip in it."""
+        inputs = {key: PurePath(intake.name).name for key, intake in self.holdings.intakes.items()}
+        runs = self.reading(lambda week: week._numbered(week.runs(Ledger())))
+        return {
+            number: inputs.get(run.recording, run.name) + f", trip {run.trip}" * bool(run.trip)
+            for number, run in runs.items()
+        }
+
+    def _numbered(self, runs: list[Run]) -> dict[int, Run]:
+        """The week's runs with their parts just outside it. A run's number is its start, made unique."""
+        if self.neighbours:
+            reach_s = self.start_s - REACH_S, self.start_s + WEEK_S + REACH_S
+            runs = merge(
+                [*runs, *(run for week in self.neighbours for run in week._within(*reach_s))], Ledger()
+            )
+        return {(run.first_s << 20) + place: run for place, run in enumerate(runs)}
+
     def _derive(self) -> tuple[Microtrips, Notes]:
         ledger = Ledger()
-        runs = own = self.runs(ledger)
-        count_conflicts(own, ledger)
+        runs = self.runs(ledger)
+        count_conflicts(runs, ledger)
+        sources = dict.fromkeys(run.source for run in runs)
         span = self.from_s or self.start_s, self.start_s + WEEK_S
-        if self.neighbours:
-            around = (run for week in self.neighbours for run in week.runs(Ledger()))
-            near = (run.between(self.start_s - REACH_S, span[1] + REACH_S) for run in around)
-            runs = merge([*own, *filter(len, near)], Ledger())
-        # A run's number is its start, made unique among runs that start together.
+        numbered = self._numbered(runs)
+        del runs  # a week can be 20 MB
         trips = Microtrips.join(
-            [
-                microtrips_of(run, self.settings, ledger, (run.first_s << 20) + n, span)
-                for n, run in enumerate(runs)
-            ]
+            [microtrips_of(run, self.settings, ledger, n, span) for n, run in numbered.items()]
         )
         return trips, {
             "version": VERSION,
             "settings": asdict(self.settings),
             "ledger": ledger.to_json(),
-            "sources": [asdict(source) for source in dict.fromkeys(run.source for run in own)],
+            "sources": [asdict(source) for source in sources],
             "graded": not np.isnan(trips.grade_pct).all(),
             "distance_km": trips.speed_kmh.sum() / 3600,
             "first_s": int(trips.start_s.min()) if len(trips) else None,
             "last_s": int((trips.start_s + trips.duration_s).max()) if len(trips) else None,
         }
+
+    def _within(self, from_s: int, to_s: int) -> list[Run]:
+        """Copies, so that the rest of the week can leave memory."""
+        parts = (run.between(from_s, to_s) for run in self.runs(Ledger()))
+        return [replace(part, seconds=part.seconds.copy()) for part in parts if len(part)]
 
     def _spans_s(self) -> list[tuple[int, int]]:
         return [*map(span_s, self.files), *((run.first_s, run.last_s) for run in self.journalled)]

@@ -149,12 +149,16 @@ class Writer:
         from_s -= from_s % (DAY_S if retain_s > 7 * DAY_S else 60)
         for week in weeks:
             if is_date(week.start_s) and min(span_s(file)[0] for file in week.files) < from_s:
+                own = [file for file in week.holdings.microtrips if file.name.startswith(f"{week.start_s}_")]
+                self._delete(own, but=[])
                 self._rewrite(week, from_s)
 
     def _rewrite(self, week: Week, from_s: float = -float("inf")) -> None:
         ledger = Ledger()
-        runs = [run.between(from_s, float("inf")) for run in week.runs(ledger)]
-        self._delete(week.files, but=self._publish([run for run in runs if len(run)], ledger))
+        runs = week.runs(ledger)
+        kept = [part for run in runs if len(part := run.between(from_s, float("inf")))]
+        self._delete(week.files, but=self._publish(kept, ledger))
+        self._ledger.add(Reason.EXPIRED, sum(map(len, runs)) - sum(map(len, kept)))
 
     def _publish(self, runs: Sequence[Run], ledger: Ledger) -> list[File]:
         """Write a file of merged seconds for each week; the first carries on the counts in `ledger`."""
@@ -174,8 +178,12 @@ class Writer:
     def _set_aside(self, files: Sequence[File]) -> None:
         folder = self._store.folder(self.vehicle, "damaged")
         for file in files:
-            folder.write(f"{file.name}.damaged", file.folder.read(file.name))
-            file.delete()
+            if file.folder.is_local and folder.is_local:  # a file that cannot be read can still be moved
+                folder.create()
+                Path(file.path).replace(Path(folder.path, f"{file.name}.damaged"))
+            else:
+                folder.write(f"{file.name}.damaged", file.folder.read(file.name))
+                file.delete()
             self._ledger.add(Reason.DAMAGED_FILES)
             self._ledger.warn(f"{file.path} was damaged; it is now in {folder.path}")
 

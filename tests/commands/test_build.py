@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from drives import DATE_S, assert_adds_up, judge, table, town, write_log
 from support import CORPORA, DATA, cycletap, needs_shared
@@ -55,6 +56,15 @@ def test_a_log_its_decoded_table_and_frames_in_memory_give_one_cycle(log, tmp_pa
     expected = api.build(log, **QUICK).table
     for given in tmp_path / "seconds.csv", seconds, seconds.to_pandas(), pl.from_arrow(seconds), [log, log]:
         assert api.build(given, **QUICK).table == expected
+
+
+def test_a_piece_with_no_date_traces_back_to_its_trip():
+    speeds = {trip: town(1500, seed)[0] for seed, trip in enumerate("abc")}
+    cycle = api.build(pa.concat_tables(table(v, start_s=0, trip=trip) for trip, v in speeds.items()), **QUICK)
+    for piece in cycle.analysis.pieces:
+        source = speeds[piece.recording.removeprefix("table 1, trip ")][piece.source_start_s :]
+        ours = cycle.trace.speed_kmh[piece.start_s :]
+        assert ours[: piece.duration_s] == pytest.approx(source[: piece.duration_s], abs=1)
 
 
 def test_microtrips_as_csv_keep_a_name_as_text(tmp_path):

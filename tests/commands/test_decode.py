@@ -124,6 +124,10 @@ def test_csv_rows_are_what_python_would_print():
         (["build", "drive.log", "--out", "out", "--smooth", "4"], "odd number"),
         (["build", "drive.log", "--out", "out", "--window", "90"], "with its unit"),
         (["build", "drive.log", "--out", "out", "--microtrips", "m.xls"], ".parquet or .csv"),
+        (["build", "table.csv", "--out", "out", "--microtrips", "table.csv"], "would replace it"),
+        (["export", "table.csv", "--format", "epa", "--out", "table.csv"], "would replace it"),
+        (["replay", "drive.log", "--store", "out", "--retain", "6M"], "minutes or months"),
+        (["replay", "drive.log", "--store", "drive.log"], "is a file"),
         (["status", "--store", "."], "not a store"),
         (["export", "udds", "--format", "epa", "--out", "no/folder.txt"], "No such file"),
         (["compare", "wltx", "drive.log"], "wltc"),
@@ -133,6 +137,7 @@ def test_csv_rows_are_what_python_would_print():
 def test_a_mistake_gets_one_message_and_no_output(tmp_path, arguments, cause):
     write_log(tmp_path / "drive.log", *town(600))
     Path(tmp_path, "empty.log").touch()
+    Path(tmp_path, "table.csv").write_text("time_s,speed_kmh\n0,0\n1,5\n2,0\n")
     result = cycletap(*arguments, check=False, cwd=tmp_path)
     assert (result.returncode, result.stdout) == (1, "")
     assert result.stderr.startswith("error: ")

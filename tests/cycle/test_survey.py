@@ -186,7 +186,7 @@ def test_a_dominant_vehicle_or_day_is_named():
     surveyed(Microtrips.join([town_days(3), town_days(2, vehicle="van", seed=1)]), even)
     surveyed(Microtrips.join([town_days(1, 30_000), town_days(3, vehicle="van", seed=1)]), uneven)
     assert "shapes the cycle" not in warnings_of(even)
-    assert "vehicle car holds 8" in warnings_of(uneven)
+    assert "'car' holds 8" in warnings_of(uneven)
     assert "one day, 2024-03-04, holds" in warnings_of(uneven)
 
 

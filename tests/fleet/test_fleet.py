@@ -98,6 +98,28 @@ def test_an_unreadable_file_is_named_and_the_rest_is_kept(fleet, expected, tmp_p
     )
 
 
+def test_a_rerun_restores_a_lost_file_and_tells_a_new_log_from_an_old_one_just_like_it(tmp_path):
+    speed, log = town(600)[0], tmp_path / "card" / "can.log"
+    for week in 0, 1:
+        os.utime(write_log(log, speed, start_s=DATE_S + week * 604_800), ns=(0, 0))
+        assert api.replay(log, tmp_path / "store").ledger[Reason.DECODED] == (week + 1) * len(speed)
+    max(tmp_path.glob("store/vehicles/*/seconds/*")).unlink()
+    assert api.status(tmp_path / "store").ledger[Reason.DAMAGED_FILES] == 1
+    assert api.replay(log, tmp_path / "store").ledger[Reason.DECODED] == 2 * len(speed)
+    retained = api.replay(log, tmp_path / "store", retain="2d")
+    assert retained.ledger[Reason.DECODED] == len(speed)
+
+
+def test_links_are_read_once_and_a_broken_one_is_named(tmp_path):
+    write_log(tmp_path / "van" / "drive.log", speed := town(300)[0])
+    for name, target in ("latest", "van"), ("self", "."), ("gone.log", "nowhere"):
+        (tmp_path / name).symlink_to(target)
+    result = cycletap("decode", tmp_path, check=False)
+    assert len(result.stdout.splitlines()) == 1 + len(speed)
+    assert result.returncode == 3
+    assert "gone.log" in result.stderr
+
+
 def dies_once(task):
     marker, number = task
     if number == 5 and not marker.exists():

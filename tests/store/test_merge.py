@@ -55,6 +55,23 @@ def test_two_cars_under_one_name_are_both_kept_and_reported():
     assert "two recordings that disagree" in " ".join(ledger.warnings.values())
 
 
+def test_long_standing_does_not_make_other_driving_a_duplicate():
+    days = [
+        np.concatenate([np.zeros(before), SPEED[:300], np.zeros(20_000 - before)]) for before in (900, 5000)
+    ]
+    assert len(merge([run_of(day, name=f"log{n}-1") for n, day in enumerate(days)], Ledger())) == 2
+
+
+@pytest.mark.parametrize("period_s", [0.999, 1.001])
+@pytest.mark.parametrize("phase_s", [0.1, 0.5, 0.9])
+def test_copies_whose_counts_slip_at_different_stops_are_duplicates(period_s, phase_s):
+    speed, _ = town(4000)
+    time_s = 100 + phase_s + period_s * np.arange(len(speed))
+    [whole], [tail] = sample(time_s, speed), sample(time_s[700:], speed[700:])
+    [merged] = merge([whole, replace(tail, name="copy-1")], Ledger())
+    assert merged.distance_km == pytest.approx(whole.distance_km, rel=0.001)
+
+
 def test_drives_that_all_start_at_0_standing_are_not_duplicates():
     drives = [np.append(np.zeros(50), town(300, seed)[0]) for seed in range(30)] + [np.zeros(20)]
     runs = [run_of(speed, start_s=0, name=f"log{n}-1") for n, speed in enumerate(drives)]

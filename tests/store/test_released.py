@@ -1,6 +1,6 @@
 """Stores written by each released format, of simulated driving. Every later release must open them whole.
 
-Each holds two vehicles, a cycle, and the journal that a power cut left. Beside it, seconds.csv has what went in.
+Each holds two vehicles, a cycle, and the journal that a power cut left. seconds.csv has what went in.
 """
 
 import shutil

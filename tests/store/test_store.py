@@ -12,11 +12,10 @@ from drives import DATE_S, assert_adds_up, assert_same_microtrips, battered, cut
 import cycletap
 from cycletap.decoders.ledger import Ledger, Reason
 from cycletap.store.cycles import Cycles
-from cycletap.store.holdings import holdings_of
+from cycletap.store.holdings import WEEK_S, holdings_of
 from cycletap.store.intake import Intake
 from cycletap.store.snapshot import Snapshot
 from cycletap.store.store import Store
-from cycletap.store.weeks import WEEK_S
 from cycletap.store.writer import Writer
 from cycletap.trips.microtrips import Microtrips
 from cycletap.trips.settings import TripSettings
@@ -67,6 +66,7 @@ def test_the_store_is_plain_parquet(store):
     write(store, *pieces(run, 3))
     [seconds], [microtrips] = files(store, "seconds"), files(store, "microtrips")
     assert pd.read_parquet(seconds)["speed_kmh"].tolist() == run.seconds["speed_kmh"].tolist()
+    assert set(pd.read_parquet(seconds)["vehicle"]) == {"car"}
     assert pd.read_parquet(microtrips)["start"].tolist() == cut([run]).start_s.tolist()
 
 
@@ -136,10 +136,10 @@ def test_a_damaged_file_is_reported_and_set_aside_and_the_rest_is_usable(store, 
     for _ in "before the writer returns", "after":
         trips, ledger = read(store)
         assert_same_microtrips(trips, cut([drive(day) for day in days_left]))
-        assert ledger[Reason.DAMAGED_FILES] == 1
+        assert ledger[Reason.DAMAGED_FILES] == 1 + (kind == "seconds")  # its microtrips go with it
         assert victim.name in " ".join(ledger.warnings.values())
         writer_of(store).close()
-    assert [path.read_bytes() for path in files(store, "damaged")] == [damaged]
+    assert damaged in [path.read_bytes() for path in files(store, "damaged")]
     assert not victim.exists()
 
 
@@ -199,16 +199,16 @@ def test_retention_deletes_only_old_dated_driving(store):
     assert_same_microtrips(read(store)[0], cut([undated, *map(drive, (30, 33, 36, 39))]))
 
 
-@pytest.mark.parametrize("absurd_day", [400, 20_000, 60_000])
-def test_an_absurd_timestamp_neither_empties_the_window_nor_deletes(store, absurd_day):
-    runs = [drive(0), drive(1), drive(absurd_day, 600)]
+@pytest.mark.parametrize(("day", "duration_s"), [(10.9, 300), (400, 300), (20_000, 4000), (60_000, 4000)])
+def test_an_absurd_timestamp_neither_empties_the_window_nor_deletes(store, day, duration_s):
+    runs = [drive(0), drive(1), drive(0, duration_s, DATE_S + int(day * DAY_S))]
     write(store, *runs, retain_s=10 * DAY_S)
     assert_same_microtrips(read(store, window_s=10 * DAY_S)[0], cut(runs))
 
 
 def test_driving_after_a_long_pause_moves_the_window(store):
-    write(store, drive(0, 20_000), drive(400, 8000))
-    assert_same_microtrips(read(store, window_s=10 * DAY_S)[0], cut([drive(400, 8000)]))
+    write(store, drive(0, 20_000), drive(400))
+    assert_same_microtrips(read(store, window_s=10 * DAY_S)[0], cut([drive(400)]))
 
 
 @pytest.mark.parametrize("name", ["../../out", "cycles", "a/b\\c", ".", "Büs 7%2F", "卡车"])
@@ -240,11 +240,27 @@ def test_vehicle_folders_copied_together_are_a_store(store, tmp_path):
     assert len(cycletap.decode(tmp_path / "region")) == len(drive(0))
 
 
+def test_a_damaged_cycle_gives_way_to_the_one_before(store):
+    cycles = Cycles(store)
+    for content in b"one", b"two":
+        cycles.publish({"cycle.csv": content}, {})
+    cycles.folder(2).write("cycle.csv", b"tw")
+    status = cycletap.status(store.location)
+    assert status.current["version"] == 1
+    assert "000002 is damaged" in " ".join(status.ledger.warnings.values())
+
+
+def test_a_vehicle_folder_may_be_renamed(store):
+    write(store, drive(0))
+    Path(store.location, "vehicles", "car").rename(Path(store.location, "vehicles", "Van (no. 2)"))
+    assert set(read(store)[0].vehicle) == {"Van (no. 2)"}
+
+
 def test_a_half_published_cycle_is_not_a_version(store):
     cycles = Cycles(store)
     cycles.publish({"cycle.csv": b"one"}, {"reason": "first"})
     cycles.folder(2).write("cycle.csv", b"half")
-    assert cycles.current() == {"version": 1, "reason": "first"}
+    assert cycles.current() == cycles.versions()[0]
     cycles.publish({"cycle.csv": b"two"}, {"reason": "second"})
     Path(store.location, "cycles", "current.json").write_text("{")
     assert cycles.current()["version"] == 2
