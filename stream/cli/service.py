@@ -1,6 +1,8 @@
 """The commands that run the service."""
 
 import os
+import sys
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
@@ -9,6 +11,8 @@ import click
 from ..service.options import METRICS, REBUILD_EVERY, WINDOW
 from . import options
 from .printing import exit_if_inputs_failed, show
+
+M_MMAP_THRESHOLD = -3
 
 store = options.option("--store", "DIR", "A folder or an s3:// URL; made if it is missing.", required=True)
 retain = options.option("--retain", "TIME", "Delete driving older than this. [default: keep everything]")
@@ -44,7 +48,9 @@ def listen(channels: tuple[str, ...], **given: Any) -> None:
 @options.together(options.workers, options.config)
 def replay(inputs: tuple[str, ...], **given: Any) -> None:
     """Take logs or tables into a store, and rebuild its cycle. `-` is stdin."""
-    status = _service().replay(inputs, progress=True, **given)
+    status = _service(is_long_lived="-" in inputs or bool(given["rate"])).replay(
+        inputs, progress=True, **given
+    )
     show(status, as_json=False)
     exit_if_inputs_failed(status.ledger)
 
@@ -60,9 +66,14 @@ def watch(**given: Any) -> None:
     _service().watch(**given)
 
 
-def _service() -> ModuleType:
-    # Arrow's own allocator holds on to some 35 MB that it has done with. It reads this on import.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+def _service(*, is_long_lived: bool = True) -> ModuleType:
+    """The service's functions, in a process whose allocators give back what a compaction has done with."""
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow reads this on import
+    if is_long_lived and sys.platform == "linux":
+        import ctypes
+
+        with suppress(AttributeError):  # only glibc has the call, or needs it
+            ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 1 << 20)
     from ..service import run
 
     return run

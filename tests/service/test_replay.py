@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from drives import DATE_S, assert_same_microtrips, table, town, write_log
 from live_service import MOTION_ID, Running, eventually
+from support import DATA, needs_shared
 from support import cycletap as run
 from toy_bus import write_dbc
 
@@ -51,6 +52,18 @@ def test_the_listener_replay_a_pipe_a_paced_replay_and_build_give_the_same_micro
     for name in "listener", "files", "paced", "pipe":
         assert_same_microtrips(microtrips_in(tmp_path / name), built)
         assert cycletap.status(tmp_path / name).ledger[Reason.FRAMES_READ] == 1800 * 21
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["j1939-truck", "genesis-slope", "toyota-candump", "obd-trip-a"])
+def test_a_real_bus_gives_the_same_signals_and_seconds_live_as_from_its_log(name, store):
+    [log], dbc = (DATA / "can" / name).glob("drive.log*"), sorted((DATA / "can" / name).glob("*.dbc"))
+    with cycletap.Listener(store, dbc=dbc, rebuild_every="never") as listener:
+        for message in can.LogReader(log):
+            listener(message)
+    live, logged = (cycletap.decode(source, dbc=dbc) for source in (store, log))
+    for column in "time_s", "speed_kmh", "grade_pct":
+        np.testing.assert_allclose(live[column], logged[column], atol=1e-9)
 
 
 def test_a_stalled_pipe_is_saved_and_its_last_microtrip_closes(store, tmp_path):
