@@ -4,7 +4,8 @@
     fuzzing/bin/python benchmarks/fuzz.py asc --seconds 600
 
 A failing input is saved in the current folder; give it as `--replay FILE` to run it again. MF4 is left out,
-since asammdf parses it.
+since asammdf parses it. Under atheris the process grows by some kB a run, as it does not without; the default
+memory cap allows for ten minutes of that.
 """
 
 import argparse
@@ -141,7 +142,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("target", choices=TARGETS)
     parser.add_argument("--seconds", type=int, default=60)
-    parser.add_argument("--memory-mb", type=int, default=1024)
+    parser.add_argument("--memory-mb", type=int, default=3072)
     parser.add_argument("--replay", metavar="FILE")
     options = parser.parse_args()
     parse, suffix, seeds = TARGETS[options.target]

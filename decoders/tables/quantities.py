@@ -47,9 +47,10 @@ class Quantity:
 
     def _converted(self, numbers: Numbers) -> Floats:
         values = numbers.converted(self._unit_of, _convert)
-        if self.heading.kind == "gnss":  # phones write -1 without a fix, and no satellite sees reversing
-            values[values < 0] = np.nan
-        return values
+        if self.heading.role != "speed":
+            return values
+        # Phones write -1 without a fix, and no satellite sees reversing.
+        return np.where(values < 0 if self.heading.kind == "gnss" else numbers.values == -1, np.nan, values)
 
     def _unit_of(self, spelling: str) -> str | None:
         own = UNIT_READERS[self.heading.role](spelling) if spelling else self.unit

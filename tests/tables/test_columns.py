@@ -8,7 +8,7 @@ from table_files import GRADES, SPEEDS, csv_text, read, saved
 from cycletap.decoders.errors import CycletapError
 from cycletap.decoders.ledger import Ledger, Reason
 from cycletap.decoders.options import SourceOptions
-from cycletap.decoders.tables import inspect_table
+from cycletap.decoders.tables import inspect_table, read_table
 
 SPEED, GRADE = np.array(SPEEDS), np.array(GRADES)
 
@@ -216,3 +216,9 @@ def test_inspection_of_an_ambiguous_table_names_the_problem():
     seen = inspect_table(table({"speed": SPEED}), SourceOptions(), Ledger())
     assert seen.to_json()["speed"] is None
     assert "--speed-unit" in str(seen)
+
+
+def test_minus_one_is_no_speed_but_reversing_is():
+    rows = pa.table({"time_s": [0, 1, 2], "speed (m/s)": [-1.0, -2.0, 3.0]})
+    [readings] = read_table(rows, SourceOptions(), Ledger())
+    assert readings.speed_kmh == pytest.approx([-7.2, 10.8])
