@@ -6,8 +6,6 @@ from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from cycletap.decoders.errors import CycletapError
-
 from .. import api
 from ..cycle.analysis import Errors, NotEnoughDriving
 from ..cycle.errors import score
@@ -44,7 +42,10 @@ def rebuild(store: Store, recipe: dict[str, Any], reason: str, jobs: int | None)
             cycle = api.build([store.location], **options)
             record = _offer(store, cycle, record, f"drift in {', '.join(changed)}" if changed else reason)
         except NotEnoughDriving as error:
-            record = replace(record, outcome=f"no new cycle: {error}")
+            current = Cycles(store).current()
+            record = replace(
+                record, outcome=f"no new cycle: {error}", version=current["version"] if current else None
+            )
     record.save(store)
     return record
 
@@ -59,14 +60,15 @@ def _misfit(errors: Errors) -> float:
 
 def _offer(store: Store, cycle: Cycle, record: Rebuild, reason: str) -> Rebuild:
     cycles = Cycles(store)
-    current, old = cycles.current(), _rescored(store, cycle)
+    current = cycles.current()
+    old = _rescored(store, cycle) if current else None
     record = replace(record, class_shares={c.name: c.time_share for c in cycle.analysis.classes})
-    if current is None:
+    if record.has_lost(current):
+        reason = f"cycle {record.version} is damaged"
+    elif current is None or old is None:
         reason = f"first cycle ({reason})"
     elif differing := _changes(current.get("recipe", {}), record.recipe or {}):
         reason = f"settings changed: {', '.join(differing)}"
-    elif old is None:
-        reason = f"cycle {current['version']} is damaged"
     elif not is_materially_better(cycle.errors, old):
         outcome = (
             f"kept cycle {current['version']} ({reason}): its mean error on the window is "
@@ -79,12 +81,9 @@ def _offer(store: Store, cycle: Cycle, record: Rebuild, reason: str) -> Rebuild:
     return replace(record, outcome=outcome, version=number, errors=_shown(cycle.errors))
 
 
-def _rescored(store: Store, new: Cycle) -> Errors | None:
-    """The current cycle's errors against today's window; None if there is none to read."""
-    try:
-        trace = read_trace(current_cycle_path(store.location) or "")
-    except CycletapError:
-        return None
+def _rescored(store: Store, new: Cycle) -> Errors:
+    """The current cycle's errors against today's window."""
+    trace = read_trace(current_cycle_path(store.location) or "")
     return score(trace.speed_kmh, trace.grade_pct, new.analysis.survey)
 
 

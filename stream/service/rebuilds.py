@@ -67,8 +67,8 @@ class Rebuilds:
         self.stop()
         self._take_stock()
         same_input = (self.stock.fingerprint, self._settings.recipe)
-        is_current = self.last.version == (self.current and self.current["version"])
-        if is_current and same_input == (self.last.stock.fingerprint, self.last.recipe):
+        is_sound = not self.last.has_lost(self.current)
+        if is_sound and same_input == (self.last.stock.fingerprint, self.last.recipe):
             logger.info("nothing is new since the last rebuild")
         elif self.stock.driving_s > self._settings.pipeline.cycle.duration:
             self._run("end of replay", is_stopped, in_background=False)
@@ -103,6 +103,8 @@ class Rebuilds:
             return "new settings"
         if self.failure:
             return "retry"
+        if self.last.has_lost(self.current):
+            return "a damaged cycle"
         duration_s = settings.pipeline.cycle.duration
         reason = due(self.last, self.stock, time.time(), settings.rebuild_every_s, duration_s)
         return None if reason == LOOK_FOR_DRIFT and now_s < self._drift_at_s else reason

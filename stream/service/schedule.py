@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from cycletap.decoders.ledger import Reason
 
+from ..store.cycles import Version
 from ..store.folder import digest
 from ..store.holdings import holdings_of
 from ..store.snapshot import Snapshot
@@ -61,6 +62,10 @@ class Rebuild:
             saved = json.loads((store.root / "cycles").read(RECORD))
             return cls(**saved | {"stock": Stock(**saved["stock"])})
         return None
+
+    def has_lost(self, current: Version | None) -> bool:
+        """Whether the cycle that it left current has been damaged since."""
+        return (self.version or 0) > (current["version"] if current else 0)
 
     def save(self, store: Store) -> None:
         (store.root / "cycles").write(RECORD, json.dumps(asdict(self), indent=1).encode())

@@ -12,7 +12,10 @@ def main() -> None:
     job = json.loads(sys.stdin.readline() or "null")
     if job is None:
         return
-    threading.Thread(target=_die_with_the_service, daemon=True).start()
+    # On Windows, loading numpy waits for any read of stdin itself, so the thread reads a copy.
+    lifeline = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_die_with_the_service, args=[lifeline], daemon=True).start()
     if job["in_background"] and hasattr(os, "nice"):
         os.nice(19)
 
@@ -25,8 +28,8 @@ def main() -> None:
         sys.exit(" ".join(str(error).split()))
 
 
-def _die_with_the_service() -> None:
-    os.read(sys.stdin.fileno(), 1)  # the pipe closes however the service ends
+def _die_with_the_service(lifeline: int) -> None:
+    os.read(lifeline, 1)  # the pipe closes however the service ends
     os._exit(1)
 
 
