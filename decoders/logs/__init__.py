@@ -71,15 +71,6 @@ def read_log(
         yield from FORMATS[found].read(log)
 
 
-def start_time_s(path: str, options: SourceOptions) -> float | None:
-    """When a log starts, to put logs in order. None for a pipe or a log without frames."""
-    if is_pipe(path):
-        return None
-    return next(
-        (float(frames.time_s[0]) for frames in read_log(path, options, Ledger()) if len(frames)), None
-    )
-
-
 def _recognise(first_lines: list[str]) -> str | None:
     return next((name for name, found in FORMATS.items() if found.recognises(first_lines)), None)
 

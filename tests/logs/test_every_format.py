@@ -14,7 +14,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from log_samples import (
     SAMPLES,
-    START_S,
     TEXT,
     any_messages,
     assert_same,
@@ -31,7 +30,7 @@ from cycletap.decoders.errors import CycletapError
 from cycletap.decoders.files import zstd
 from cycletap.decoders.frames import EXTENDED
 from cycletap.decoders.ledger import Ledger, Reason
-from cycletap.decoders.logs import FORMATS, blf, lines, log_format, mf4, read_log, start_time_s, text
+from cycletap.decoders.logs import FORMATS, blf, lines, log_format, mf4, read_log, text
 from cycletap.decoders.options import SourceOptions
 
 COMPRESSORS = {"gz": gzip.compress, "zst": zstd.compress, "bz2": bz2.compress, "xz": lzma.compress}
@@ -72,7 +71,6 @@ def test_reads_back_what_was_written(path, sample, data):
     assert ledger[Reason.ERROR_FRAMES] == sum(m.is_error_frame for m in messages)
     assert ledger[Reason.REMOTE_FRAMES] == sum(m.is_remote_frame for m in messages)
     assert not ledger.warnings
-    assert start_time_s(str(path), SourceOptions()) == pytest.approx(START_S, rel=0, abs=3e-6)
 
 
 @every_format
