@@ -13,6 +13,7 @@ from typing import Any, Protocol, cast
 from isal import igzip_lib
 
 from .errors import CycletapError
+from .s3 import is_s3, locate
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -103,13 +104,8 @@ class _Joined(io.RawIOBase):
 
 
 def _open(path: str) -> io.BufferedReader:
-    if path.startswith("s3://"):
-        from pyarrow import ArrowInvalid, fs
-
-        try:
-            filesystem, key = fs.FileSystem.from_uri(path)
-        except ArrowInvalid as error:
-            raise OSError(str(error)) from None
+    if is_s3(path):
+        filesystem, key = locate(path)
         return io.BufferedReader(cast(io.RawIOBase, filesystem.open_input_file(key)), PIECE_BYTES)
     stream = open(0 if path == "-" else path, "rb", closefd=path != "-")  # noqa: SIM115
     if sys.platform == "linux":

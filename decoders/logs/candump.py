@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 
+import numpy as np
+
 from ..errors import CycletapError
 from ..frames import Frames
 from ..ledger import Reason
 from .layout import DATA_FRAME, DECIMAL, HEX, Layout, pattern
 from .log import MAX_PAYLOAD_BYTES, Log
-from .text import read_text
+from .text import OPENING_LINES, read_text
 
 ERROR_FLAG = 0x2000_0000
 
@@ -44,7 +46,7 @@ def read(log: Log) -> Iterator[Frames]:
         raise CycletapError(
             f"{log.name}: this candump output has no times; record with `candump -l` or `candump -ta`"
         )
-    return read_text(log, lambda line: _explain(line, log))
+    return read_text(log, lambda line: _explain(line, log), deltas=log.options.delta_time or _has_deltas(log))
 
 
 def _explain(line: str, log: Log) -> Layout | None:
@@ -71,3 +73,22 @@ def _is_as_long_as_stated(match: re.Match[str], length: int) -> bool:
     if len(stated) == 1:  # with -8, a classic frame's raw length code
         return length == min(int(stated, 16), 8)
     return stated == f"{length:02}" and length <= MAX_PAYLOAD_BYTES
+
+
+def _has_deltas(log: Log) -> bool:
+    """Whether a log plainly has `candump -td`'s times: from 0, up and down, getting nowhere."""
+    opening = (_explain(line, log) for line in log.first_lines[:OPENING_LINES])
+    times = [layout.match["time"] for layout in opening if layout and layout.kind is DATA_FRAME]
+    ticks = np.array([float(time.replace(",", ".")) for time in times if ":" not in time])
+    if len(ticks) < 3 or not 0 < ticks[-1] <= ticks[: len(ticks) // 2 + 1].max() < 3600:
+        return False
+    steps_back = np.count_nonzero(np.diff(ticks) < 0)
+    if ticks[0] == 0 and steps_back >= max(5, len(ticks) / 4):
+        log.warn("each time is taken to count from the line before, as with --delta-time", "deltas")
+        return True
+    if steps_back > len(ticks) / 4 or (ticks[0] == 0 and ticks[1] > 0):
+        log.warn(
+            "the clock does not advance; if each time counts from the line before, give --delta-time",
+            "deltas",
+        )
+    return False

@@ -11,13 +11,13 @@ from ..errors import CycletapError
 from ..frames import Frames, Wanted
 from ..ledger import Reason
 from .batch import Batch
-from .layout import DATA_FRAME, Grammar, Layout
+from .layout import Grammar
 from .lines import MAX_LINE_BYTES, Bytes, Lines, blocks
 from .log import Log
 from .sieve import Sieve
 
 BATCH_LINES = 1 << 14  # parsed at a time, to stay in the processor's cache
-OPENING_LINES = 100  # looked at for a title, and for times that are deltas
+OPENING_LINES = 100  # looked at for a title
 
 _PART_OF_A_FRAME = re.compile(r"\d\.\d{3}\d*[) ]|\w#\w")
 
@@ -32,7 +32,7 @@ def read_text(log: Log, grammar: Grammar, origin_s: float = 0.0, deltas: bool = 
     """The frames of a text log whose times count from `origin_s`, or with `deltas` from the line before."""
     opening = [grammar(line) for line in log.first_lines[:OPENING_LINES]]
     title_lines = next((number for number, layout in enumerate(opening) if layout), 0)
-    deltas = deltas or log.options.delta_time or _has_deltas(log, opening)
+    deltas = deltas or log.options.delta_time
     sieve = Sieve()
 
     def parse(text: Bytes) -> tuple[int, list[_Parsed]]:
@@ -84,21 +84,3 @@ def _report(line: str, number: int, title_lines: int, log: Log) -> None:
     if number > title_lines or _PART_OF_A_FRAME.search(line):
         log.ledger.add(Reason.DAMAGED_LINES)
         log.warn(f"line {number} is damaged and was skipped: {line.strip()[:60]!a}", "damage")
-
-
-def _has_deltas(log: Log, opening: list[Layout | None]) -> bool:
-    """Whether a log plainly has `candump -td`'s times: from 0, up and down, getting nowhere."""
-    times = [layout.match["time"] for layout in opening if layout and layout.kind is DATA_FRAME]
-    ticks = np.array([float(time.replace(",", ".")) for time in times if ":" not in time])
-    if len(ticks) < 3 or not 0 < ticks[-1] <= ticks[: len(ticks) // 2 + 1].max() < 3600:
-        return False
-    steps_back = np.count_nonzero(np.diff(ticks) < 0)
-    if ticks[0] == 0 and steps_back >= max(5, len(ticks) / 4):
-        log.warn("each time is taken to count from the line before, as with --delta-time", "deltas")
-        return True
-    if steps_back > len(ticks) / 4 or (ticks[0] == 0 and ticks[1] > 0):
-        log.warn(
-            "the clock does not advance; if each time counts from the line before, give --delta-time",
-            "deltas",
-        )
-    return False

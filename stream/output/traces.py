@@ -13,6 +13,7 @@ from cycletap.decoders.errors import CycletapError
 from cycletap.decoders.ledger import Ledger
 from cycletap.decoders.options import SourceOptions
 from cycletap.decoders.runs import SECOND
+from cycletap.decoders.s3 import is_s3
 from cycletap.decoders.sampler import MAX_SPEED_KMH
 from cycletap.decoders.units import KMH_PER_UNIT
 
@@ -69,7 +70,7 @@ def read_trace(cycle: str, options: SourceOptions = _AS_WRITTEN, ledger: Ledger 
         return _read_file(str(path / "cycle.csv"), path.resolve().name, options, ledger or Ledger())
     if path.is_dir() and _regulatory_key(cycle) not in REGULATORY:
         raise CycletapError(f"{cycle} holds no cycle.csv; `cycletap build {cycle} --out DIR` makes one")
-    if (path.exists() and not path.is_dir()) or cycle == "-" or cycle.startswith("s3://"):
+    if (path.exists() and not path.is_dir()) or cycle == "-" or is_s3(cycle):
         return _read_file(cycle, path.stem, options, ledger or Ledger())
     return regulatory(cycle)
 

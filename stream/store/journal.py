@@ -62,15 +62,26 @@ def read_journal(file: File, vehicle: str) -> Journalled:
     provisional: list[Run] = []
     lines = file.folder.read(file.name).split(b"\n")
     for number, line in enumerate(lines, 1):
-        checksum, _, text = line.partition(b" ")
-        if checksum != b"%08x" % zlib.crc32(text) or not text:
+        try:
+            settled, provisional, intakes = _read_line(line, vehicle, file.path)
+        except (ValueError, KeyError, TypeError):
             found.damaged |= bool(line) and number < len(lines)
-            continue
-        record = json.loads(text)
-        check_format(record["format"], file.path)
-        runs = runs_from(vehicle, record["runs"], np.frombuffer(base64.b64decode(record["seconds"]), SECOND))
-        found.runs += runs[: record["settled"]]
-        provisional = runs[record["settled"] :]
-        found.intakes += map(Intake.from_json, record["intakes"])
+        else:
+            found.runs += settled
+            found.intakes += intakes
     found.runs = rejoin([*found.runs, *provisional])
     return found
+
+
+def _read_line(line: bytes, vehicle: str, where: str) -> tuple[list[Run], list[Run], list[Intake]]:
+    checksum, _, text = line.partition(b" ")
+    if checksum != b"%08x" % zlib.crc32(text):
+        raise ValueError("wrong checksum")
+    record = json.loads(text)
+    check_format(record["format"], where)
+    runs = runs_from(vehicle, record["runs"], np.frombuffer(base64.b64decode(record["seconds"]), SECOND))
+    return (
+        runs[: record["settled"]],
+        runs[record["settled"] :],
+        list(map(Intake.from_json, record["intakes"])),
+    )

@@ -1,6 +1,7 @@
 import json
 import shutil
 import threading
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -102,6 +103,20 @@ def test_readers_see_the_journal_with_only_its_last_provisional_seconds(store):
     writer.foresee([third])
     writer.sync()
     assert_same_microtrips(read(store)[0], cut([run]))
+
+
+@pytest.mark.parametrize("text", [b"{", b"[]", b'{"format": 1}'])
+def test_a_damaged_line_in_a_journal_costs_only_that_line(store, text):
+    writer, parts = writer_of(store), pieces(drive(0), 3)
+    for part in parts:
+        writer.append([part])
+        writer.sync()
+    [journal] = files(store, "journal")
+    lines = journal.read_bytes().split(b"\n")
+    lines[2] = b"%08x %s" % (zlib.crc32(text), text)
+    journal.write_bytes(b"\n".join(lines))
+    _, ledger = read(store)
+    assert (ledger[Reason.DECODED], ledger[Reason.DAMAGED_FILES]) == (len(parts[0]) + len(parts[2]), 1)
 
 
 def test_a_torn_journal_loses_only_its_last_write(store):
