@@ -4,7 +4,10 @@ python benchmarks/fleet.py [--microtrips 1000000] [--frames 100000000]
 """
 
 import argparse
+import itertools
 import json
+import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,6 +19,7 @@ from decode import run
 CYCLETAP = [sys.executable, "-m", "cycletap"]
 ERRORS = "paper_error", "pooled_error", "energy_error", "sapd_distance", "sapd_worst_cell", "grade_error"
 MICROTRIPS_A_VEHICLE = 5000
+LOGS = 40
 DAY_S = 86_400
 
 
@@ -66,28 +70,32 @@ def large_store(folder, microtrips):
     return f"| {size} | {replay_s:.1f} s | {build_s:.1f} s, {build_mb:.0f} MB | {status_s:.2f} s | {found} |"
 
 
-def many_logs(folder, frames, files=40, other_hz=2000):
-    for number in range(files):
+def write_logs(folder, frames, other_hz=2000):
+    for number in range(LOGS):
         log = folder / f"van{number % 4}" / f"{number}.log"
         log.parent.mkdir(parents=True, exist_ok=True)
-        options = [
-            f"--duration={frames // files // other_hz}",
+        options = (
+            f"--duration={frames // LOGS // other_hz}",
             f"--other-traffic-hz={other_hz}",
             f"--seed={number}",
-        ]
+        )
         with log.open("wb") as file:
-            subprocess.run(
-                [*CYCLETAP, "simulate", *options, f"--start={1.7e9 + number * DAY_S}"],
-                stdout=file,
-                check=True,
-            )
-    (one_s, _, one), (two_s, _, two) = (
-        run([*CYCLETAP, "decode", folder, f"--jobs={jobs}"], 3) for jobs in (1, 2)
-    )
+            start = f"--start={1.7e9 + number * DAY_S}"
+            subprocess.run([*CYCLETAP, "simulate", *options, start], stdout=file, check=True)
+
+
+def two_workers(logs, frames, copies):
+    """One row of the table. The copies are links under other vehicles' names, to spare the disk."""
+    with tempfile.TemporaryDirectory(dir=logs.parent) as folder:
+        for copy, van in itertools.product(range(copies), logs.iterdir()):
+            shutil.copytree(van, Path(folder, f"{van.name}-{copy}"), copy_function=os.link)
+        (one_s, one_mb, one), (two_s, _, two) = (
+            run([*CYCLETAP, "decode", folder, f"--jobs={n}"], 2) for n in (1, 2)
+        )
     if one != two:
         sys.exit("one and two workers decoded different seconds")
-    times = f"one worker {one_s:.1f} s, two {two_s:.1f} s, {one_s / two_s:.2f}x"
-    return f"{frames:,} frames in {files} logs: {times}"
+    size = f"{frames * copies:,} | {LOGS * copies}"
+    return f"| {size} | {one_s:.1f} s, {one_mb:.0f} MB | {two_s:.1f} s | {one_s / two_s:.2f}x |"
 
 
 def main():
@@ -112,7 +120,11 @@ def main():
             for microtrips in options.microtrips // 10, options.microtrips:
                 print(large_store(folder / str(microtrips), microtrips), flush=True)
         if options.frames:
-            print(f"\n{many_logs(folder / 'logs', options.frames)}")
+            if not (folder / "logs").exists():
+                write_logs(folder / "logs", options.frames)
+            print("\n| Frames | Logs | One worker | Two workers | Ratio |\n|---|---|---|---|---|")
+            for copies in 1, 4, 10:
+                print(two_workers(folder / "logs", options.frames, copies), flush=True)
 
 
 if __name__ == "__main__":
