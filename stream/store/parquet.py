@@ -1,9 +1,9 @@
 """Runs and microtrips as plain Parquet. Our own notes ride in each file's footer, as JSON."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from .folder import DamagedFile, File
 from .store import FORMAT, check_format
 
 Notes = dict[str, Any]
-ROW_GROUP = 1 << 17
+ROW_GROUP = 1 << 16
 LABELS = ["vehicle", "trip", "run"]
 SAMPLES = ["speed_kmh", "grade_pct"]
 
@@ -53,15 +53,31 @@ def seconds_table(runs: Sequence[Run]) -> pa.Table:
 
 
 def encode_runs(runs: Sequence[Run], notes: Notes) -> bytes:
-    return _encode(seconds_table(runs), notes | {"runs": [run_notes(run) for run in runs]})
+    return _encode(map(seconds_table, _row_groups(runs)), notes | {"runs": [run_notes(run) for run in runs]})
+
+
+def _row_groups(runs: Sequence[Run]) -> Iterator[list[Run]]:
+    """A week at once would double the memory of a listening service."""
+    group, rows = [], 0
+    for run in runs:
+        for start in range(0, len(run), ROW_GROUP):
+            group.append(replace(run, seconds=run.seconds[start : start + ROW_GROUP]))
+            if (rows := rows + len(group[-1])) >= ROW_GROUP:
+                yield group
+                group, rows = [], 0
+    if group:
+        yield group
 
 
 def read_runs(file: File, vehicle: str) -> tuple[list[Run], Notes]:
     parquet = pq.ParquetFile(pa.BufferReader(file.read()))
-    notes, table = _notes(parquet, file), parquet.read(list(COLUMNS), use_threads=False)
-    seconds = np.empty(len(table), SECOND)
-    for name in COLUMNS:
-        seconds[name] = (floats if SECOND[name].kind == "f" else integers)(table[name].combine_chunks())
+    notes, seconds, row = _notes(parquet, file), np.empty(parquet.metadata.num_rows, SECOND), 0
+    for batch in parquet.iter_batches(ROW_GROUP, columns=list(COLUMNS), use_threads=False):
+        for name in COLUMNS:
+            seconds[name][row : row + len(batch)] = (floats if SECOND[name].kind == "f" else integers)(
+                batch[name]
+            )
+        row += len(batch)
     return runs_from(vehicle, notes["runs"], seconds), notes
 
 
@@ -85,7 +101,7 @@ def microtrip_table(trips: Microtrips) -> pa.Table:
 
 
 def encode_microtrips(trips: Microtrips, notes: Notes) -> bytes:
-    return _encode(microtrip_table(trips), notes)
+    return _encode(iter([microtrip_table(trips)]), notes)
 
 
 def read_microtrips(file: File, vehicle: str) -> Microtrips:
@@ -122,11 +138,11 @@ def _notes(parquet: pq.ParquetFile, file: File) -> Notes:
     return notes
 
 
-def _encode(table: pa.Table, notes: Notes) -> bytes:
-    sink = pa.BufferOutputStream()
+def _encode(tables: Iterator[pa.Table], notes: Notes) -> bytes:
+    sink, first = pa.BufferOutputStream(), next(tables)
     with pq.ParquetWriter(
         sink,
-        table.schema,
+        first.schema,
         compression="zstd",
         use_dictionary=LABELS,  # type: ignore[arg-type]  # the stubs lack the list form
         column_encoding={"time_s": "DELTA_BINARY_PACKED"},
@@ -134,6 +150,7 @@ def _encode(table: pa.Table, notes: Notes) -> bytes:
         write_page_checksum=True,
         store_schema=False,
     ) as writer:
-        writer.write_table(table, row_group_size=ROW_GROUP)
+        for table in chain([first], tables):
+            writer.write_table(table)
         writer.add_key_value_metadata({"cycletap": json.dumps({"format": FORMAT} | notes)})
     return sink.getvalue().to_pybytes()

@@ -4,6 +4,7 @@ It holds the seconds since the last settled stop, cleans them as one block, and 
 the newest stop that no later second can change. So any batching gives the same microtrips and counts.
 """
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -24,6 +25,7 @@ MIN_FRAGMENT_S = 5
 # Driving with no settled stop for this long is cut at the next multiple of it on the clock.
 # That bounds the state, and how far a microtrip can depend on the seconds around it.
 MAX_UNSETTLED_S = 4 * 3600
+BLOCK_S = 1 << 16  # of a long run, taken at a time
 REACH_S = 2 * MAX_UNSETTLED_S + 3600
 
 
@@ -169,4 +171,6 @@ def microtrips_of(
     for reason, marked in marks.items():
         time_s = run.seconds["time_s"][marked]
         ledger.add(reason, np.count_nonzero((span[0] <= time_s) & (time_s < span[1])))
-    return Detector(run, settings, ledger, number, span).update(run, ends_run=True)
+    detector, starts = Detector(run, settings, ledger, number, span), range(0, len(run), BLOCK_S)
+    pieces = ((replace(run, seconds=run.seconds[at : at + BLOCK_S]), at == starts[-1]) for at in starts)
+    return Microtrips.join([detector.update(piece, is_last) for piece, is_last in pieces])

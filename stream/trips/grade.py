@@ -21,11 +21,16 @@ LIVELY_CHANGES = 20  # and for this many times as far as it usually does
 
 def mend_slope(run: Run) -> tuple[Run, Marks]:
     """The run with a stuck sensor's values unknown and short gaps in the grade filled. Marks are by row."""
-    seconds = run.seconds.copy()
-    grade, speed_kmh = seconds["grade_pct"], seconds["speed_kmh"]
-    if np.isnan(grade).all():
+    unknown, speed_kmh = np.isnan(run.seconds["grade_pct"]), run.seconds["speed_kmh"]
+    if unknown.all():
         return run, {}
-    stuck = _stuck(grade, speed_kmh) & (run.source.kind == "bus")
+    stuck = (
+        _stuck(run.seconds["grade_pct"], speed_kmh) if run.source.kind == "bus" else np.zeros(len(run), bool)
+    )
+    if not (unknown.any() or stuck.any()):
+        return run, {}
+    seconds = run.seconds.copy()
+    grade = seconds["grade_pct"]
     grade[stuck] = np.nan
 
     moving_s = np.cumsum(np.diff(seconds["time_s"], prepend=run.first_s) * (speed_kmh > 0))
@@ -38,14 +43,15 @@ def mend_slope(run: Run) -> tuple[Run, Marks]:
 
 
 def _stuck(grade: Floats, speed_kmh: Floats) -> Bools:
-    known = np.flatnonzero(~np.isnan(grade))
-    starts = np.flatnonzero(np.abs(np.diff(grade[known], prepend=np.inf)) > 1e-6)
+    known = ~np.isnan(grade)
+    values = grade[known]
+    starts = np.flatnonzero(np.append(True, np.abs(np.diff(values)) > 1e-6))
     held_m = np.add.reduceat(speed_kmh[known], starts) / 3.6
-    too_long = (held_m > STUCK_DISTANCE_M) | (held_m * np.abs(grade[known[starts]]) > 100 * STUCK_CLIMB_M)
+    too_long = (held_m > STUCK_DISTANCE_M) | (held_m * np.abs(values[starts]) > 100 * STUCK_CLIMB_M)
     stuck = np.zeros(len(grade), bool)
     if too_long.any() and (~too_long).sum() >= LIVELY_CHANGES:
         too_long &= held_m > LIVELY_CHANGES * held_m[~too_long].mean()
-        stuck[known] = np.repeat(too_long, np.diff(starts, append=len(known)))
+        stuck[known] = np.repeat(too_long, np.diff(starts, append=len(values)))
     return stuck
 
 
