@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from .store.status import Status
 
 DEMO_HOURS = 12
+DEMO_SEED = 5  # a town whose three classes are easy to tell apart
 
 
 class Table(Protocol):
@@ -182,7 +183,7 @@ def simulate(
     )
 
 
-def demo(out: StrPath | None = None, *, seed: int = 0) -> Cycle:
+def demo(out: StrPath | None = None, *, seed: int = DEMO_SEED) -> Cycle:
     """Simulate a hilly town's CAN log, replay it and build its cycle. `out` also gets the log."""
     with tempfile.TemporaryDirectory(prefix="cycletap-") if out is None else nullcontext(out) as folder:
         log = Path(folder, "simulated.log")

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 @click.command()
 @options.option("--out", "DIR", "Where the log and the cycle go.", default="demo", show_default=True)
-@options.option("--seed", "N", "Another seed gives another town.", type=click.IntRange(0), default=0)
+@options.option(
+    "--seed", "N", "Another seed gives another town.", type=click.IntRange(0), default=api.DEMO_SEED
+)
 def demo(out: str, seed: int) -> None:
     """Build a cycle from a simulated hilly town's CAN log."""
     _report(api.demo(out, seed=seed), out)

@@ -73,7 +73,7 @@ def _service(*, is_long_lived: bool = True) -> ModuleType:
         import ctypes
 
         with suppress(AttributeError):  # only glibc has the call, or needs it
-            ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 1 << 20)
+            ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 1 << 17)
     from ..service import run
 
     return run
