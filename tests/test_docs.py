@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,7 @@ def desk(tmp_path_factory):
     cycle = cycletap.build(folder / "drive.log", method="som")
     for name in "out", "last-year":
         cycle.save(folder / name)
+    cycletap.export("udds", "fastsim", folder / "fastsim.csv")
     return folder
 
 
@@ -84,7 +86,7 @@ def test_python_examples(page, desk, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(desk, tmp_path / "desk"))
     for example in blocks(page, "python"):
         code = compile(example, page.name, "exec")
-        if "import " in example and "socketcan" not in example:
+        if "socketcan" not in example and ("import fastsim" not in example or find_spec("fastsim")):
             exec(code, {})
 
 
