@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from .output.compare import Comparison
     from .output.cycle import Cycle
     from .output.traces import Trace
+    from .simulation import Drive
     from .store.status import Status
 
 DEMO_HOURS = 12
@@ -170,16 +171,23 @@ def simulate(
     channel: str = "can0",
     other_traffic_hz: int = 50,
 ) -> Iterator[bytes]:
-    """A simulated candump log, in chunks: `duration` seconds in a hilly town, or the given trace."""
-    from . import simulation
+    """A simulated candump log, in chunks: `duration` seconds in a hilly town, or the driving in `trace`."""
+    from .ingest.decoding import Decoding
+    from .simulation import START_S, candump, one_after_another, town_drive
 
-    given = None if trace is None else _trace(trace, Settings.of({}))
-    speed_kmh, grade_pct = (
-        (given.speed_kmh, given.grade_pct) if given else simulation.town_drive(duration, seed)
-    )
-    start_s = simulation.START_S if start is None else start
-    return simulation.candump(
-        speed_kmh, grade_pct, start_s=start_s, channel=channel, other_traffic_hz=other_traffic_hz, seed=seed
+    drives: Iterable[Drive]
+    if trace is None:
+        drives = [(START_S if start is None else start, *town_drive(duration, seed))]
+    elif os.path.isfile(trace):
+        decoding = Decoding(trace, Settings.of({}))
+        drives = one_after_another(list(decoding), start)
+        decoding.ledger.log_warnings()
+    else:
+        cycle = _trace(trace, Settings.of({}))
+        drives = [(START_S if start is None else start, cycle.speed_kmh, cycle.grade_pct)]
+    return chain.from_iterable(
+        candump(speed, grade, start_s=start_s, channel=channel, other_traffic_hz=other_traffic_hz, seed=seed)
+        for start_s, speed, grade in drives
     )
 
 

@@ -1,21 +1,25 @@
 """Simulated driving, and simulated CAN logs of any driving."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cycletap.decoders.arrays import Floats, Ints
+from cycletap.decoders.clock import is_date
+from cycletap.decoders.runs import Run, rejoin
 
 START_S = 1_709_535_600  # a Monday morning: 2024-03-04 07:00 UTC
 MOTION_ID = b"0C7C1E01"  # the message of dbc/reference.dbc
 OTHER_IDS = 48
+PARKED_S = 600  # between runs whose own clocks cannot be kept
 FRAMES_PER_CHUNK = 16_384
 
 _HEX = np.frombuffer(b"0123456789ABCDEF", np.uint8)
 
 Bytes = NDArray[np.uint8]
+Drive = tuple[float, Floats, Floats | None]  # when it starts, its speeds and its grades
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,22 @@ def _hills(distance_m: Floats, rng: np.random.Generator) -> Floats:
         turns = distance_m / (wavelength_m * rng.uniform(0.8, 1.2)) + rng.random()
         grade_pct += amplitude_pct * np.sin(2 * np.pi * turns)
     return grade_pct
+
+
+def one_after_another(pieces: Sequence[Run], start_s: float | None) -> Iterator[Drive]:
+    """Runs on one clock that never goes back. Their own dates are kept where they can be."""
+    runs = rejoin(pieces)
+    if start_s is None:
+        start_s = runs[0].first_s if is_date(runs[0].first_s) else START_S
+    shift_s, end_s = start_s - runs[0].first_s, -np.inf
+    for run in runs:
+        if run.first_s + shift_s < end_s:
+            shift_s = end_s + PARKED_S - run.first_s
+        speed_kmh, grade_pct = (
+            run.dense(name, run.first_s, run.last_s + 1) for name in ("speed_kmh", "grade_pct")
+        )
+        end_s = run.last_s + 1 + shift_s
+        yield run.first_s + shift_s, speed_kmh, grade_pct
 
 
 def candump(

@@ -69,7 +69,7 @@ def status(store: str, as_json: bool, **given: Any) -> None:
 def simulate(trace: str | None, **given: Any) -> None:
     """Write a simulated candump log to stdout.
 
-    It holds town driving on hills, or TRACE: a table, or a regulatory cycle's name.
+    It holds town driving on hills, or TRACE: a table's trips in turn, or a regulatory cycle by name.
     """
     sys.stdout.buffer.writelines(api.simulate(trace, **given))
     sys.stdout.flush()

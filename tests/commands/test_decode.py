@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from drives import DATE_S, run_of, town, write_log
+from drives import DATE_S, run_of, table, town, write_log
 from support import DATA, ROOT, cycletap, needs_module, needs_shared
 
 import cycletap as api
@@ -74,6 +74,16 @@ def test_a_simulated_trace_comes_back_through_a_pipe():
     udds = rows(cycletap("export", "udds", "--format", "vecto").stdout)
     assert seconds["speed_kmh"].to_numpy() == pytest.approx(udds["v"].to_numpy(), abs=0.006)
     assert seconds["grade_pct"].isna().all()
+
+
+def test_a_table_of_many_trips_is_simulated_on_one_clock(tmp_path):
+    speeds = [town(50_000, seed)[0] for seed in range(2)]
+    trips = [table(speed, start_s=0, trip=number).to_pandas() for number, speed in enumerate(speeds)]
+    pd.concat(trips).to_csv(tmp_path / "trips.csv", index=False)
+    (tmp_path / "trips.log").write_bytes(b"".join(api.simulate(tmp_path / "trips.csv", other_traffic_hz=0)))
+    seconds = api.decode(tmp_path / "trips.log").to_pandas()
+    assert seconds["speed_kmh"].to_numpy() == pytest.approx(np.concatenate(speeds))
+    assert sorted(seconds["time_s"].diff().dropna().unique()) == [1, 601]
 
 
 def test_files_join_in_time_order_and_repeats_count_once(tmp_path):
