@@ -28,8 +28,8 @@ def call(function: str, *arguments: Any, **options: Any) -> Cells:
     return result
 
 
-def text_cells(texts: Sequence[str]) -> Cells:
-    encoded = [text.encode(errors="replace") for text in texts]
+def text_cells(strings: Sequence[str]) -> Cells:
+    encoded = [text.encode(errors="replace") for text in strings]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     buffers: list[Any] = [None, pa.py_buffer(offsets.data), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
@@ -69,6 +69,11 @@ def as_text(cells: Cells) -> Cells:
         return pa.nulls(len(cells), pa.string())
 
 
+def texts(cells: Cells) -> list[str]:
+    """Empty where null."""
+    return [str(text or "") for text in as_text(cells).to_pylist()]
+
+
 def floats(cells: Cells) -> Floats:
     """Numbers, NaN where null. Raises ArrowInvalid on text that is not a plain number."""
     cells = cells.cast(pa.float64(), safe=False)
@@ -91,11 +96,10 @@ def bools(cells: Cells) -> Bools:
 def distinct(cells: Cells) -> tuple[Ints, list[str]]:
     """The different texts, and each cell's place among them. A null is the empty text, which comes last."""
     coded: Any = cells if pa.types.is_dictionary(cells.type) else _plain(cells).dictionary_encode()
-    texts = [text or "" for text in as_text(coded.dictionary).to_pylist()]
     places = integers(coded.indices)
     if coded.null_count:
-        places = np.where(bools(coded.indices.is_valid()), places, len(texts))
-    return places, [*texts, ""]
+        places = np.where(bools(coded.indices.is_valid()), places, len(coded.dictionary))
+    return places, [*texts(coded.dictionary), ""]
 
 
 def count_matches(cells: Cells, pattern: str) -> int:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats
-from ..arrow import Cells, as_text, count_matches
+from ..arrow import Cells, as_text, count_matches, texts
 from ..errors import CycletapError
 from ..options import SourceOptions
 from .clock_text import is_clock_text
@@ -95,7 +95,7 @@ class TimeChoice:
     def _fault(self, column: Column, time_s: Floats) -> str | None:
         known = time_s[np.isfinite(time_s)]
         if not len(known):
-            example = next((cell for cell in as_text(self.sample[column][:100]).to_pylist() if cell), "")
+            example = next(filter(None, texts(self.sample[column][:100])), "")
             return f"holds no times that can be read (the first is {example[:60]!r})"
         speeds = self.sample[self.speed]
         repeats = min(len(known), len(speeds) - speeds.null_count) // len(np.unique(known))

@@ -84,7 +84,7 @@ def _add_tree(path: str, found: Inputs, ledger: Ledger) -> None:
 
     root = Folder.at(path)
     if (entry := root.filesystem.get_file_info(root.path)).is_file:
-        found.files.append(Input(path, None, entry.size, entry.mtime_ns or 0))
+        found.files.append(Input(path, None, entry.size or 0, entry.mtime_ns or 0))
     elif root.entries():
         _add_folder(root, path, None, found, ledger, [os.path.realpath(path)])
     else:

@@ -56,7 +56,7 @@ class Folder:
 
     def files(self, pattern: str = "*") -> list["File"]:
         return [
-            File(self, e.base_name, e.size)
+            File(self, e.base_name, e.size or 0)
             for e in self.entries()
             if e.is_file and Path(e.path).match(pattern)
         ]

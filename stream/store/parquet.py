@@ -144,7 +144,7 @@ def _encode(tables: Iterator[pa.Table], notes: Notes) -> bytes:
         sink,
         first.schema,
         compression="zstd",
-        use_dictionary=LABELS,  # type: ignore[arg-type]  # the stubs lack the list form
+        use_dictionary=LABELS,
         column_encoding={"time_s": "DELTA_BINARY_PACKED"},
         write_statistics=["time_s", "start"],
         write_page_checksum=True,
