@@ -105,6 +105,19 @@ def test_altitude_gives_the_grade_of_the_road_around_each_second():
     assert run.seconds["grade_pct"][fast] == pytest.approx(5 * np.cos(road_m / 400)[fast], abs=0.4)
 
 
+@pytest.mark.parametrize("between", ["repeated", "missing"])
+@pytest.mark.parametrize("every_s", [5, 10, 20])
+def test_an_altitude_that_is_seldom_renewed_gives_a_ramp_and_not_stairs(every_s, between):
+    speed, _ = town(2000)
+    time_s = np.arange(len(speed))
+    altitude_m = 300 + 0.04 * np.cumsum(np.append(0, speed[1:] + speed[:-1])) / 7.2
+    altitude_m = altitude_m[time_s - time_s % every_s]
+    if between == "missing":
+        altitude_m[time_s % every_s > 0] = np.nan
+    [run] = sample(time_s, speed, altitude_m, ALTIMETER)
+    assert run.seconds["grade_pct"][:-60][speed[:-60] > 20] == pytest.approx(4, abs=0.2)
+
+
 @given(
     st.integers(0, 10**6), st.sampled_from([0.1, 0.5, 0.8, 1, 1.004, 1.5]), st.sampled_from([BUS, ALTIMETER])
 )
@@ -114,7 +127,8 @@ def test_any_batching_gives_the_same_seconds(seed, period_s, source):
     time_s = DATE_S + np.cumsum(period_s + faults) + rng.normal(0, 0.05 * period_s, count)
     speed, slope = town(count, seed)[0][:count], rng.normal(0, 3, count)
     speed[rng.random(count) < rng.choice([0, 0.05, 0.5])] = np.nan
-    slope[rng.random(count) < 0.2] = np.nan
+    slope = slope[np.cumsum(rng.random(count) < rng.choice([1, 0.1, 0.03])) - 1]  # values may be held
+    slope[rng.random(count) < rng.choice([0.2, 0.95])] = np.nan
     outcomes = []
     for cuts in [], np.sort(rng.integers(0, count, 9)), np.arange(count):
         runs = sample(time_s, speed, slope, source, cuts, ledger := Ledger())
