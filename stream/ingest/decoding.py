@@ -1,4 +1,4 @@
-"""The seconds in logs and tables, with no store."""
+"""The seconds in logs, tables and stores."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,11 +6,10 @@ from typing import Any
 from cycletap.decoders.errors import CycletapError
 from cycletap.decoders.ledger import Ledger, Reason
 from cycletap.decoders.readings import Source
-from cycletap.decoders.runs import Run, rejoin
+from cycletap.decoders.runs import Run
 
 from ..settings import Settings
 from ..store.intake import Intake
-from ..store.merge import count_conflicts, merge
 from .fleet import Fleet, Memory
 from .inputs import sort_inputs
 
@@ -18,7 +17,7 @@ from .inputs import sort_inputs
 class Decoding:
     """Iterate for the runs; `ledger` and `sources` are complete afterwards.
 
-    One input streams. Several are joined in time order, with repeated driving given once.
+    One input streams. Several are joined in time order, a week at a time, with repeated driving given once.
     """
 
     def __init__(self, inputs: Any, settings: Settings, progress: bool = False) -> None:
@@ -59,22 +58,13 @@ class Decoding:
             self.ledger.absorb(intake.ledger)
 
     def _merged(self) -> Iterator[Run]:
-        by_vehicle: dict[str, list[Run]] = {}
-        for run in (*self._pieces(), *self._stored()):
-            by_vehicle.setdefault(run.vehicle, []).append(run)
-        for vehicle in sorted(by_vehicle):
-            merged = merge(rejoin(by_vehicle[vehicle]), self.ledger)
-            count_conflicts(merged, self.ledger)
-            yield from merged
+        from ..store.weeks import Week, weeks_of
+        from .scratch import as_stored
 
-    def _stored(self) -> Iterator[Run]:
-        if not self._found.stores:
-            return
-        from ..store.holdings import holdings_of
-        from ..store.store import Store
-        from ..store.weeks import weeks_of
-
-        for holdings in holdings_of([Store.open(location) for location in self._found.stores], check=True):
-            for week in weeks_of(holdings, self._settings.trips).values():
-                yield from week.reading(lambda week: week.runs(Ledger()))
-            self.ledger.absorb(holdings.ledger())
+        with as_stored(self._found, self._settings, self.ledger, self._progress) as (vehicles, _):
+            for holdings in vehicles:
+                for week in weeks_of(holdings, self._settings.trips).values():
+                    runs, ledger = week.reading(Week.counted_runs)
+                    self.ledger.absorb(ledger)
+                    yield from runs
+                self.ledger.absorb(holdings.ledger())

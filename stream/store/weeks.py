@@ -92,6 +92,12 @@ class Week:
             ledger.absorb(Ledger.from_json(notes["ledger"]))
         return runs if len(self.files) == 1 and not self.journalled else merge(runs, ledger)
 
+    def counted_runs(self) -> tuple[list[Run], Ledger]:
+        """Those, and what was repeated or conflicts in them."""
+        runs = self.runs(ledger := Ledger())
+        count_conflicts(runs, ledger)
+        return runs, ledger
+
     def summary(self, keep_in: Folder | None = None) -> Summary:
         """If that takes deriving the microtrips, they are saved in `keep_in`."""
 
@@ -146,9 +152,7 @@ class Week:
         return {(run.first_s << 20) + place: run for place, run in enumerate(runs)}
 
     def _derive(self) -> tuple[Microtrips, Notes]:
-        ledger = Ledger()
-        runs = self.runs(ledger)
-        count_conflicts(runs, ledger)
+        runs, ledger = self.counted_runs()
         sources = dict.fromkeys(run.source for run in runs)
         span = self.from_s or self.start_s, self.start_s + WEEK_S
         numbered = self._numbered(runs)

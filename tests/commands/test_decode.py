@@ -96,6 +96,12 @@ def test_files_join_in_time_order_and_repeats_count_once(tmp_path):
     assert "50 seconds duplicated" in result.stderr
 
 
+def test_a_log_beside_the_store_that_holds_it_counts_once(tmp_path):
+    log = write_log(tmp_path / "drive.log", *town(600))
+    api.replay(log, tmp_path / "store")
+    assert cycletap("decode", tmp_path / "store", log).stdout == cycletap("decode", log).stdout
+
+
 def test_damaged_lines_are_counted_and_the_rest_is_kept(tmp_path):
     speed, _ = town(300)
     lines = write_log(tmp_path / "drive.log", speed).read_text().splitlines()
