@@ -33,6 +33,7 @@ class Recorder:
         self.ledger = Ledger()  # faults of the store's files
         self._settings, self._retain_s = settings, retain_s
         self._writers: dict[str, Writer] = {}  # the most recently used last
+        self._spellings = {vehicle.casefold(): vehicle for vehicle in store.vehicles()}
         self._recovered: set[str] = set()
         self._uncompacted: set[str] = set()
         self._untidy: set[str] = set()  # left so by a writer that was killed, or that is still at work
@@ -125,6 +126,11 @@ class Recorder:
             oldest = next(iter(self._writers))
             self._writers[oldest].seal()
             self._writers.pop(oldest).close()
+        if (namesake := self._spellings.setdefault(vehicle.casefold(), vehicle)) != vehicle:
+            raise CycletapError(  # many disks would put both in one folder
+                f"the vehicles {namesake!r} and {vehicle!r} differ only in letter case; "
+                "spell them alike if they are one, or rename one if they are two"
+            )
         writer = self._writers.pop(vehicle, None) or self._new_writer(vehicle, LOCK_WAIT_S)
         self._writers[vehicle] = writer
         if vehicle not in self._recovered:

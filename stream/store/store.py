@@ -19,7 +19,7 @@ FORMAT = 1
 MARKER = "store.json"
 MAX_FOLDER_NAME = 240
 
-_UNSAFE = re.compile(r'[\0-\x1f%/\\:*?"<>|]|^[. ]|[. ]$')
+_UNSAFE = re.compile(r'[\0-\x1f%/\\:*?"<>|]|^[. ]|[. ]$|(?i:^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).)')
 
 
 def check_format(found: int, where: str) -> None:

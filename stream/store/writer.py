@@ -56,7 +56,7 @@ class Writer:
         self._intakes: dict[str, Intake] = {}
         self._noted: dict[str, Intake] = {}  # since the last write to the journal
         self.unsealed_s = 0
-        self._lock = store.lock(f"vehicle {vehicle}")
+        self._lock = store.lock(f"vehicle {vehicle.casefold()}")
         try:
             self._lock.acquire(timeout=wait_s)
         except Timeout:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from drives import DATE_S, assert_adds_up, assert_same_microtrips, battered, cut, run_of, town
+from drives import DATE_S, assert_adds_up, assert_same_microtrips, battered, cut, run_of, table, town
 
 import cycletap
 from cycletap.decoders.ledger import Ledger, Reason
@@ -226,13 +226,28 @@ def test_driving_after_a_long_pause_moves_the_window(store):
     assert_same_microtrips(read(store, window_s=10 * DAY_S)[0], cut([drive(400)]))
 
 
-@pytest.mark.parametrize("name", ["../../out", "cycles", "a/b\\c", ".", "Büs 7%2F", "卡车"])
+@pytest.mark.parametrize("name", ["../../out", "cycles", "a/b\\c", ".", "Büs 7%2F", "卡车", "aux", "Com1.b"])
 def test_a_vehicle_name_stays_a_name(store, tmp_path, name):
     write(store, replace(drive(0), vehicle=name))
     assert store.vehicles() == [name]
     assert {path.relative_to(tmp_path).parts[:2] for path in tmp_path.rglob("*.parquet")} == {
         ("store", "vehicles")
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "folder"), [("Com1.b", "%43om1.b"), ("aux", "%61ux"), ("auxiliary", "auxiliary")]
+)
+def test_no_folder_has_a_name_that_windows_keeps_for_devices(store, name, folder):
+    write(store, replace(drive(0), vehicle=name))
+    assert Path(store.location, "vehicles", folder).is_dir()
+
+
+def test_names_that_differ_only_in_case_are_refused(store):
+    write(store, drive(0))
+    with pytest.raises(cycletap.CycletapError, match="'car' and 'Car' differ only in letter case"):
+        cycletap.replay(table(*town(600)), store.location, vehicle="Car")
+    assert store.vehicles() == ["car"]
 
 
 def test_a_newer_format_is_refused(store):
