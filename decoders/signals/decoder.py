@@ -101,7 +101,10 @@ class SignalDecoder:
             frames = self._settle(tap, () if tap is self._recalled else self.findings.warnings)
             released = self._read(tap, frames) if frames else None
         if not (tap.choice.proven or self._has_moved):
-            self._ledger.warn(f"{tap.choice.source.speed} never left 0: the vehicle stood, or it is dead")
+            self._ledger.warn(
+                f"{tap.choice.source.speed} never passed {MOVING_KMH:g} km/h: the vehicle stood, "
+                "the signal is dead, or the DBC is another vehicle's"
+            )
         slope = tap.slope or next((c.signal for c in self._catalog.slopes if c.asked), None)
         if slope and self._awaits_slope(tap):
             self._ledger.warn(f"{slope} gave no valid reading, so the grade is unknown")
@@ -211,7 +214,7 @@ class SignalDecoder:
 
     def _read(self, tap: Tap, frames: Frames) -> Readings:
         readings = tap.read(frames, self._ledger)
-        self._has_moved = self._has_moved or bool((abs(readings.speed_kmh) > 0).any())
+        self._has_moved = self._has_moved or bool((abs(readings.speed_kmh) > MOVING_KMH).any())
         if tap.slope and self._awaits_slope(tap) and not np.isnan(readings.slope).all():
             self._working_slope = tap.choice.slope
             if tap is self._tap:
