@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import datetime, timedelta
 from functools import cache
-from importlib import import_module
 from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple
 
@@ -19,6 +18,7 @@ from ..errors import CycletapError
 from ..files import CutShort
 from ..frames import EXTENDED, Frames, Ids
 from ..ledger import Reason
+from ..mf4_extra import import_asammdf
 from .lines import Bytes
 from .log import DLC_BYTES, MAX_ID, MAX_PAYLOAD_BYTES, MAX_STANDARD_ID, Log, numbered_channels
 
@@ -64,7 +64,7 @@ def read(log: Log) -> Iterator[Frames]:
 @contextmanager
 def _open(log: Log) -> Iterator[Any]:
     try:
-        asammdf = import_module("asammdf")
+        asammdf = import_asammdf()
     except ImportError:
         raise CycletapError(
             f'{log.name}: MF4 needs the mf4 extra: pip install ".[mf4]" in the checkout'

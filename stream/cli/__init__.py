@@ -7,6 +7,7 @@ import sys
 import click
 
 from cycletap.decoders.errors import CycletapError
+from cycletap.decoders.mf4_extra import hide_asammdf
 
 from ..version import VERSION
 from . import cycles, inputs, service
@@ -33,13 +34,15 @@ class _Plain(logging.Formatter):
 def main() -> None:
     # Our matrices are small, and idle BLAS threads would spin on the cores that read the logs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    hide_asammdf()
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # a name may not fit the console
     handler = logging.StreamHandler()
     handler.setFormatter(_Plain())
     logging.getLogger("cycletap").addHandler(handler)
     logging.getLogger("cycletap").setLevel(logging.INFO)
     try:
-        cycletap(prog_name="cycletap")
+        # On Windows, click would take any argument for a wildcard or a variable, and not only the inputs.
+        cycletap(prog_name="cycletap", windows_expand_args=False)
     except CycletapError as error:
         sys.exit(f"error: {error}")
     except OSError as error:

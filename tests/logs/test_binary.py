@@ -1,3 +1,4 @@
+import os
 import struct
 import sys
 import zlib
@@ -75,8 +76,20 @@ def test_a_huge_container_is_refused_or_left_packed(tmp_path):
     assert read_text(tmp_path, header + container(bomb, 100))[1][Reason.DAMAGED_LINES] == 1
 
 
+@needs_module("asammdf")
+def test_the_mf4_extra_is_loaded_only_for_mf4(tmp_path):
+    def imports(log):
+        return cycletap("decode", log, check=False, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+
+    MF4.write(mf4 := tmp_path / "drive.mf4", busy_bus(1))
+    BLF.write(blf := tmp_path / "drive.blf", busy_bus(1))
+    assert "asammdf.mdf" in imports(mf4)
+    assert "asammdf.mdf" not in imports(blf)
+
+
 def test_mf4_without_the_extra_names_it(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "asammdf", None)
+    monkeypatch.delitem(sys.modules, "asammdf", raising=False)
+    monkeypatch.setattr(sys, "path", [])
     with pytest.raises(CycletapError, match="the mf4 extra"):
         read_text(tmp_path, b"MDF     4.11    " + bytes(100))
 
