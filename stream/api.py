@@ -68,7 +68,7 @@ def build(
     ):
         snapshot, chosen = found.snapshot, settings.cycle.only_vehicle
         analysis = build_cycle(
-            snapshot.driving, settings.cycle, found.ledger, threads=settings.cores, on_classified=write
+            snapshot.driving, settings.cycle, found.ledger, threads=settings.threads, on_classified=write
         )
         recordings = snapshot.recordings({piece.vehicle for piece in analysis.pieces})
         pieces = (
@@ -122,7 +122,7 @@ def inspect(input: StrPath | Table | None = None, **options: Unpack[Options]) ->
 
     catalog = load_catalog(settings.source, ledger)
     logs = [
-        read_log(p, settings.source, ledger, message_ids=catalog.message_ids, threads=settings.cores)
+        read_log(p, settings.source, ledger, message_ids=catalog.message_ids, threads=settings.threads)
         for p in paths
     ]
     return inspect_signals(catalog, settings.source, chain(*logs) if logs else None, ledger)
@@ -146,7 +146,7 @@ def compare(
 
     settings, trace = Settings.of(options), _trace(cycle, Settings.of({}))
     with gather(inputs, settings, progress) as found:
-        survey = measure(found.snapshot.driving, settings.cycle, found.ledger, threads=settings.cores)
+        survey = measure(found.snapshot.driving, settings.cycle, found.ledger, threads=settings.threads)
     return compare_trace(trace, survey, found.ledger)
 
 

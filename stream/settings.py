@@ -15,6 +15,7 @@ from .trips.settings import TripSettings
 
 StrPath = str | os.PathLike[str]
 
+MAX_THREADS = 8  # more only queue for the interpreter's lock, each holding a week of driving
 _SECONDS_PER = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _SECONDS_PER |= {"second": 1, "sec": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
 
@@ -88,9 +89,9 @@ class Settings:
         return cls(*stages, window_s, given.get("jobs"), given.get("scheduler"))
 
     @property
-    def cores(self) -> int:
+    def threads(self) -> int:
         available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return self.jobs or available or 1
+        return min(self.jobs or available or 1, MAX_THREADS)
 
     def to_json(self) -> dict[str, Any]:
         """What decides the cycle."""

@@ -24,7 +24,7 @@ from .batch import Batch
 from .inputs import Input
 from .progress import with_progress
 from .reading import Task, choose_signals, read_whole
-from .workers import Workers
+from .workers import Workers, usable_cores
 
 if TYPE_CHECKING:
     from cycletap.decoders.signals.catalog import Catalog
@@ -119,15 +119,20 @@ class Fleet:
 
     def _read(self, tasks: list[Task], files: Sequence[Input]) -> Iterator[Batch]:
         settings = self._settings
-        worth_it = settings.jobs or sum(file.size for file in files) >= WORTH_WORKERS_BYTES
-        local = worth_it and settings.cores > 1 and sum(task.catalog is not None for task in tasks) > 1
+        logs = sum(task.catalog is not None for task in tasks)
+        worth_it = logs > 1 and (settings.jobs or sum(file.size for file in files) >= WORTH_WORKERS_BYTES)
+        processes = min(settings.jobs or usable_cores(), logs) if worth_it else 1
         with ExitStack() as stack:
-            if tasks and (settings.scheduler or local) and not any(is_pipe(task.input) for task in tasks):
-                workers = stack.enter_context(Workers(settings.cores, settings.scheduler))
+            if (
+                tasks
+                and (settings.scheduler or processes > 1)
+                and not any(is_pipe(task.input) for task in tasks)
+            ):
+                workers = stack.enter_context(Workers(processes, settings.scheduler))
                 yield from chain.from_iterable(workers.map(read_whole, _with_choices(tasks, workers.map)))
             else:
                 for task in _with_choices(tasks, map):
-                    yield from task.batches(settings.cores)
+                    yield from task.batches(settings.threads)
 
 
 def _identity(file: Input) -> list[Any] | None:

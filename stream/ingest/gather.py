@@ -34,7 +34,7 @@ def gather(
             settings.trips,
             window_s=settings.window_s,
             scratch=scratch / "derived",
-            threads=settings.cores,
+            threads=settings.threads,
         )
         ledger.absorb(snapshot.ledger())
         try:

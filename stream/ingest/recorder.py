@@ -57,7 +57,7 @@ class Recorder:
     def memory(self) -> Memory:
         """What the store knows, with every file checked if it is near enough."""
         memory = Memory(self.store.default_vehicle)
-        for held in holdings_of([self.store], self.store.root.is_local, self._settings.cores):
+        for held in holdings_of([self.store], self.store.root.is_local, self._settings.threads):
             memory.complete |= {key for key, intake in held.intakes.items() if intake.complete}
             memory.choices[held.vehicle] = held.choice
             memory.losses += len(held.damaged) + len(held.set_aside)

@@ -29,4 +29,4 @@ def as_stored(
             for batch in fleet.batches(found.files, found.tables, progress):
                 recorder.record(batch)
         are_near = all(store.root.is_local for store in stores)
-        yield holdings_of([*stores, scratch], are_near, settings.cores), scratch.root
+        yield holdings_of([*stores, scratch], are_near, settings.threads), scratch.root

@@ -16,19 +16,29 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+def usable_cores() -> int:
+    """Within a container's quota, which the system's own count ignores."""
+    from loky import cpu_count
+
+    return int(cpu_count())
+
+
 class Workers:
     def __init__(self, processes: int, scheduler: str | None) -> None:
         self._processes = processes
         self._client: Any = _connect(scheduler) if scheduler else None
-        self._executor = self._start()
+        self._executor: Any = self._start()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._executor.shutdown(wait=False)
+        """Tasks only read, so those left after Ctrl-C or an error need not finish."""
         if self._client:
+            self._executor.shutdown(wait=False)
             self._client.close()
+        else:
+            self._executor.shutdown(kill_workers=True)
 
     def map(self, function: Callable[[T], R], tasks: Iterable[T]) -> Iterator[R]:
         """Results in the tasks' order, with few waiting at a time. The tasks of a killed worker run again."""

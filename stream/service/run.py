@@ -58,7 +58,7 @@ def replay(
         record(service, paced(batches, rate) if rate else batches, stop, is_paced=bool(rate))
         for pipe in pipes:
             follow_pipe(service, fleet, pipe.path, stop)
-        service.recorder.compact(settings.pipeline.cores)
+        service.recorder.compact(settings.pipeline.threads)
         service.tell_warnings()
         logger.info("%s", _summary(service.vitals.ledger))
         if not stop.is_set():

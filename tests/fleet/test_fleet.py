@@ -8,6 +8,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import pytest
 from drives import DATE_S, town, write_log
 from support import cycletap, needs_module, needs_program
@@ -135,6 +136,19 @@ def test_a_killed_process_loses_and_doubles_nothing(tmp_path):
     with Workers(2, None) as workers:
         assert list(workers.map(dies_once, [(tmp_path / "died", n) for n in range(20)])) == list(range(20))
     assert (tmp_path / "died").exists()
+
+
+def test_leaving_early_ends_the_workers_and_their_queued_tasks():
+    before = set(psutil.Process().children())
+    with Workers(2, None) as workers:
+        next(workers.map(time.sleep, [0, *[600] * 5]))
+        started = [
+            child
+            for child in set(psutil.Process().children()) - before
+            if "LokyProcess" in str(child.cmdline())
+        ]
+    assert len(started) == 2
+    assert not any(child.is_running() for child in started)
 
 
 @pytest.fixture(scope="module")
