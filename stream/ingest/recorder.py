@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from typing import Self
 
@@ -13,6 +12,7 @@ from cycletap.decoders.runs import Run
 from ..settings import Settings
 from ..store.holdings import holdings_of
 from ..store.store import Store
+from ..store.threads import map_on_threads
 from ..store.writer import VehicleTaken, Writer, is_untidy
 from .batch import Batch
 from .fleet import Memory
@@ -102,10 +102,10 @@ class Recorder:
     def compact(self, threads: int = 1) -> None:
         """Seal, then tidy the vehicles that have changed and save their microtrips."""
         self.seal()
-        with self._writing(), ThreadPoolExecutor(threads) as pool:
+        with self._writing():
             while vehicles := sorted(self._uncompacted)[:MAX_WRITERS]:
                 writers = [self._writer(vehicle) for vehicle in vehicles]
-                list(pool.map(lambda writer: writer.compact(self._retain_s), writers))
+                map_on_threads(lambda writer: writer.compact(self._retain_s), writers, threads)
                 self._uncompacted -= set(vehicles)
             while self._untidy:
                 if (vehicle := self._untidy.pop()) not in self._recovered:

@@ -5,6 +5,7 @@ import os
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -58,7 +59,7 @@ class Folder:
         return [
             File(self, e.base_name, e.size or 0)
             for e in self.entries()
-            if e.is_file and Path(e.path).match(pattern)
+            if e.is_file and fnmatchcase(e.base_name, pattern)
         ]
 
     def has(self, name: str) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self, TypeVar
@@ -15,6 +14,7 @@ from .folder import DamagedFile, File
 from .intake import Intake, decode_intakes, furthest
 from .journal import read_journal
 from .store import Store
+from .threads import map_on_threads
 
 WEEK_S = 7 * 86_400
 ATTEMPTS = 20
@@ -136,5 +136,4 @@ def holdings_of(stores: Sequence[Store], check: bool = False, threads: int = 1) 
     for store in stores:
         for vehicle in store.vehicles():
             where.setdefault(vehicle, []).append(store)
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(lambda vehicle: Holdings.of(where[vehicle], vehicle, check), sorted(where)))
+    return map_on_threads(lambda vehicle: Holdings.of(where[vehicle], vehicle, check), sorted(where), threads)

@@ -1,7 +1,6 @@
 """Reading stores: the driving in the window, with its ledger."""
 
 from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,6 +13,7 @@ from ..trips.microtrips import Driving
 from ..trips.settings import TripSettings
 from .folder import Folder
 from .holdings import WEEK_S, Holdings
+from .threads import map_on_threads
 from .weeks import Summary, Week, weeks_of
 from .window import window_start_s
 
@@ -36,14 +36,13 @@ class Snapshot:
         threads: int = 1,
     ) -> Self:
         """Microtrips that the stores lack for these settings are derived, and kept in `scratch`."""
-        with ThreadPoolExecutor(threads) as pool:
-            weeks = [week for held in holdings for week in weeks_of(held, settings).values()]
-            summaries = list(pool.map(lambda week: week.summary(scratch), weeks))
-            if window_s and (from_s := window_start_s(summaries, window_s)):
-                undated = [week for week in weeks if not is_date(week.start_s)]  # they never age out
-                dated = [w.since(from_s) for w in weeks if is_date(w.start_s) and w.start_s + WEEK_S > from_s]
-                weeks = sorted(undated + dated, key=lambda week: (week.holdings.vehicle, week.number))
-                summaries = list(pool.map(lambda week: week.summary(scratch), weeks))
+        weeks = [week for held in holdings for week in weeks_of(held, settings).values()]
+        summaries = map_on_threads(lambda week: week.summary(scratch), weeks, threads)
+        if window_s and (from_s := window_start_s(summaries, window_s)):
+            undated = [week for week in weeks if not is_date(week.start_s)]  # they never age out
+            dated = [w.since(from_s) for w in weeks if is_date(w.start_s) and w.start_s + WEEK_S > from_s]
+            weeks = sorted(undated + dated, key=lambda week: (week.holdings.vehicle, week.number))
+            summaries = map_on_threads(lambda week: week.summary(scratch), weeks, threads)
         return cls(holdings, list(zip(weeks, summaries, strict=True)))
 
     @property

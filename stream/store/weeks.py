@@ -77,7 +77,7 @@ class Week:
         weeks = self, *self.neighbours
         names = [file.name for week in weeks for file in week.files]
         unsealed = [digest(run.seconds.tobytes()) for week in weeks for run in week.journalled]
-        recipe = [names, unsealed, asdict(self.settings), VERSION, self.from_s]
+        recipe = [names, unsealed, vars(self.settings), VERSION, self.from_s]
         return f"{self.start_s}_{digest(json.dumps(recipe).encode())}"
 
     def since(self, from_s: int) -> "Week":
