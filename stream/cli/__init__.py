@@ -1,5 +1,7 @@
 """The command line: it parses options, calls the Python API and prints."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -35,6 +37,7 @@ def main() -> None:
     # Our matrices are small, and idle BLAS threads would spin on the cores that read the logs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     hide_asammdf()
+    atexit.register(gc.freeze)  # collecting garbage on the way out takes a tenth of a short command
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # a name may not fit the console
     handler = logging.StreamHandler()
     handler.setFormatter(_Plain())
