@@ -48,7 +48,11 @@ class Folder:
 
     def entries(self) -> list[fs.FileInfo]:
         """What is here, by name, without hidden entries; nothing if the folder is missing."""
-        found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+        selector = fs.FileSelector(self.path, allow_not_found=True)
+        try:
+            found = self.filesystem.get_file_info(selector)
+        except FileNotFoundError:  # pyarrow looks twice, and a writer made the folder in between
+            found = self.filesystem.get_file_info(selector)
         shown = (entry for entry in found if not entry.base_name.startswith("."))
         return sorted(shown, key=lambda entry: entry.path)
 
