@@ -5,7 +5,6 @@ import os
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -20,6 +19,7 @@ from cycletap.decoders.logs import log_format
 
 from ..settings import Settings
 from ..store.intake import Intake
+from ..store.threads import map_on_threads
 from .batch import Batch
 from .inputs import Input
 from .progress import with_progress
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from cycletap.decoders.signals.catalog import Catalog
 
 OPENING_BYTES = 1 << 16
+LOOKS_AT_ONCE = 16  # for object storage, where each look at a file is a round trip
 WORTH_WORKERS_BYTES = 200_000_000  # less is read in the time that processes take to start
 
 
@@ -82,13 +83,12 @@ class Fleet:
 
     def tasks(self, files: Sequence[Input]) -> list[Task]:
         """A task for each file that the store lacks, by vehicle."""
-        with ThreadPoolExecutor(16) as pool:  # for object storage, where each look is a round trip
-            intakes = list(
-                pool.map(lambda file: self.intake(file.path, file.vehicle, _identity(file)), files)
-            )
-            fresh = [intake for intake in intakes if intake.key not in self._memory.complete]
-            fresh.sort(key=lambda intake: intake.vehicle)
-            are_logs = list(pool.map(_is_log, [intake.name for intake in fresh]))
+        intakes = map_on_threads(
+            lambda file: self.intake(file.path, file.vehicle, _identity(file)), files, LOOKS_AT_ONCE
+        )
+        fresh = [intake for intake in intakes if intake.key not in self._memory.complete]
+        fresh.sort(key=lambda intake: intake.vehicle)
+        are_logs = map_on_threads(_is_log, [intake.name for intake in fresh], LOOKS_AT_ONCE)
         self._ledger.add(Reason.KNOWN_INPUTS, len(intakes) - len(fresh))
         catalog = self.catalog if any(are_logs) else None
         for intake in fresh:

@@ -1,4 +1,4 @@
-"""Work on many vehicles or weeks at once."""
+"""Work on many vehicles, weeks or files at once."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
