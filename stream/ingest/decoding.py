@@ -9,7 +9,6 @@ from cycletap.decoders.readings import Source
 from cycletap.decoders.runs import Run
 
 from ..settings import Settings
-from ..store.intake import Intake
 from .fleet import Fleet, Memory
 from .inputs import sort_inputs
 
@@ -49,13 +48,12 @@ class Decoding:
         return "\n".join([*sources, amount, *self.ledger.lines("dropped", "repaired")])
 
     def _pieces(self) -> Iterator[Run]:
-        intakes: dict[str, Intake] = {}
+        counted = Ledger()  # each batch carries the input's counts so far
         fleet = Fleet(self._settings, Memory(), self.ledger)
         for batch in fleet.batches(self._found.files, self._found.tables, self._progress):
-            intakes[batch.intake.key] = batch.intake
+            counted = batch.intake.ledger
             yield from batch.runs
-        for intake in intakes.values():
-            self.ledger.absorb(intake.ledger)
+        self.ledger.absorb(counted)
 
     def _merged(self) -> Iterator[Run]:
         from ..store.weeks import Week, weeks_of
